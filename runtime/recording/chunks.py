@@ -47,6 +47,9 @@ def _unpack(opcode: int, body: bytes) -> list[McapRecord]:
     claimed = zstandard.frame_content_size(chunk.data) if chunk.compression == "zstd" else 0
     if not chunk.data or stream.count != len(body) or max(claimed, chunk.uncompressed_size) > MAX_CHUNK_BYTES:
         raise ValueError("a chunk of impossible size")
+    # Zeros over a chunk's head take away its CRC and its compression, and leave bytes that parse as nothing.
+    if chunk.compression not in ("zstd", "lz4") and len(chunk.data) != chunk.uncompressed_size:
+        raise ValueError("a chunk whose head is damaged")
     return breakup_chunk(chunk, validate_crc=True)
 
 

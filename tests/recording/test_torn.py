@@ -53,6 +53,8 @@ def test_damage_in_the_middle_costs_only_the_chunks_that_it_touches(whole, tmp_p
     rng = np.random.default_rng(0)
     # Every opcode, and many lengths, for a chunk and for the index after it.
     hits = [(at + offset, bytes([value])) for at in spans[2] for offset in (0, 2) for value in range(20)]
+    # Zeros over every stretch of a chunk's head. A CRC of zero means that there is none to check.
+    hits += [(spans[2][0] + offset, bytes(length)) for offset in range(54) for length in range(1, 22)]
     # Any record in an index's place whose length spans exactly the next chunk, or ends inside it.
     at, (_, end) = spans[2][1], spans[3]
     hits += [
