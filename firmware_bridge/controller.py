@@ -93,15 +93,17 @@ class Controller:
         """Send one value in [-1, 1] a channel. Anything that is not a number stops them all."""
         if not self._wanted:
             return
+        if len(values) != len(self._signs):
+            raise ValueError(f"{len(values)} values for {len(self._signs)} channels")
         now_s = self._driven_s = self._now()
-        if math.isfinite(sum(values)):
-            clipped = [
-                sign * (1.0 if value > 1.0 else -1.0 if value < -1.0 else value)
-                for sign, value in zip(self._signs, values, strict=True)
-            ]
-            self._send(clipped if now_s - self._heard_s <= SILENT_S else None, now_s)
-        else:
+        if not (math.isfinite(sum(values)) and now_s - self._heard_s <= SILENT_S):
             self._send(None, now_s)
+            return
+        clipped = list(values)
+        for place, sign in enumerate(self._signs):
+            value = clipped[place]
+            clipped[place] = sign * (1.0 if value > 1.0 else -1.0 if value < -1.0 else value)
+        self._send(clipped, now_s)
 
     def poll(self) -> Telemetry | None:
         """What the controller has said since the last call. Call it once a tick, before drive()."""

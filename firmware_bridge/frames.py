@@ -27,16 +27,16 @@ ARMED, ESTOP, TIMED_OUT = 1, 2, 4
 
 _CRC_RESIDUE = 0x2144DF1C  # The CRC-32 of any message followed by its own CRC-32.
 _MAX_FRAME = 64
+_CODES = [
+    bytes([length + 1]) for length in range(254)
+]  # COBS: what precedes a run of bytes that are not zero
 
 
 def encode(payload: bytes) -> bytes:
-    frame = bytearray(b"\0\0" + payload + crc32(payload).to_bytes(4, "little") + b"\0")
-    at, end = 1, len(frame) - 1
-    while at < end:
-        next_zero = frame.index(0, at + 1)
-        frame[at] = next_zero - at
-        at = next_zero
-    return bytes(frame)
+    frame = b"\0"
+    for run in (payload + crc32(payload).to_bytes(4, "little")).split(b"\0"):
+        frame += _CODES[len(run)] + run
+    return frame + b"\0"
 
 
 def intact(frame: bytearray) -> bool:

@@ -72,9 +72,9 @@ class OnelifeDriver(Driver):
         if values is None:
             return self.halt() if self._armed else b""
         scaled = self._idle.copy()
-        for slot, value in zip(self._slots, values, strict=True):
-            if values is not self.at_rest:  # Arming must not swing a servo to its centre.
-                scaled[slot] = round(value * frames.FULL_SCALE)
+        if values is not self.at_rest:  # Arming must not swing a servo to its centre.
+            for place, slot in enumerate(self._slots):
+                scaled[slot] = round(values[place] * frames.FULL_SCALE)
         arming = b"" if self._armed else self._frame(frames.ARM, self._idle)
         return arming + self._frame(frames.DRIVE, scaled)
 

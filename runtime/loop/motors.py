@@ -56,16 +56,16 @@ def bridge_errors(profile: Profile) -> Iterator[None]:
         raise DeviceError(str(error)) from error
 
 
-def _scales(profile: Profile) -> list[tuple[float, float]]:
+def _scales(profile: Profile) -> list[tuple[int, float, float]]:
     scales = []
-    for name, actuator in profile.actuators.items():
+    for place, (name, actuator) in enumerate(profile.actuators.items()):
         reach = actuator.full_scale - actuator.centre
         if max(actuator.max - actuator.centre, actuator.centre - actuator.min) > reach * (1 + 1e-9):
             raise InputError(
                 f"{profile.name}: actuators.{name}: min and max go past what the controller can be sent; "
                 "set centre and full_scale to the values that its 0 and +1 stand for"
             )
-        scales.append((actuator.centre, reach))
+        scales.append((place, actuator.centre, reach))
     return scales
 
 
@@ -120,9 +120,10 @@ class Motors:
             self._hear(telemetry, now_s)
 
     def drive(self, command: list[float]) -> None:
-        scaled = zip(command, self._scales, strict=True)
-        self.outputs = [(value - centre) / reach for value, (centre, reach) in scaled]
-        self.controller.drive(self.outputs)
+        self.outputs = outputs = command.copy()
+        for place, centre, reach in self._scales:
+            outputs[place] = (command[place] - centre) / reach
+        self.controller.drive(outputs)
 
     def stop(self) -> None:
         try:

@@ -1,5 +1,7 @@
 """The loop's side of the log: a hand-over that never waits for the disk."""
 
+import contextlib
+import queue
 import threading
 import time
 from collections import deque
@@ -63,7 +65,7 @@ class Recorder:
         self._handed = self._taken = 0  # ticks; each count has one thread that writes it
         self._skipping = self._closed = False
         self._lock = threading.Lock()
-        self._wake = threading.Event()
+        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()  # An Event takes ten times as long to set.
         self._summary: Mapping[str, Any] | None = None
         if resumed:
             for first in range(0, len(resumed.rows), MEMORY_ROWS_PER_MESSAGE):
@@ -88,10 +90,13 @@ class Recorder:
         if frame is not None and behind:
             record = record._replace(readings=record.readings._replace(frame=frame[:0].copy()))
         self._handed += 1
-        self._hand(self._write_tick, record, timing, truth, behind)
-        self.checkpoint_due = self._next_tick >= self._checkpoint_tick and waiting < MAX_WAITING_TICKS // 2
         if self._realtime:
-            self._wake.set()
+            self._jobs.append((self._write_tick, (record, timing, truth, behind)))
+            if self._bell.empty():
+                self._bell.put(None)
+        else:
+            self._hand(self._write_tick, record, timing, truth, behind)
+        self.checkpoint_due = self._next_tick >= self._checkpoint_tick and waiting < MAX_WAITING_TICKS // 2
 
     def update(self, number: int, visible_rows: int, stats: Any = None) -> None:
         """Note a learner update. Call it before that update's weights can reach the tick."""
@@ -115,7 +120,7 @@ class Recorder:
             return
         self._closed = True
         self._summary = summary or {}
-        self._wake.set()
+        self._bell.put(None)
         self._thread.join(CLOSE_TIMEOUT_S if self._realtime else None)
         if self._thread.is_alive():
             self.problems.append(f"the disk did not take the end of the log within {CLOSE_TIMEOUT_S:.0f} s")
@@ -147,8 +152,8 @@ class Recorder:
         flush_at_s = time.monotonic() + self._spec.flush_s
         while self._summary is None or self._jobs:
             if not self._jobs:
-                self._wake.wait(max(0.0, flush_at_s - time.monotonic()))
-                self._wake.clear()
+                with contextlib.suppress(queue.Empty):
+                    self._bell.get(timeout=max(0.0, flush_at_s - time.monotonic()))
             elif self._summary is None:
                 time.sleep(GIL_PAUSE_S)  # A waking loop would wait 5 ms for a thread that keeps the GIL.
             for _ in range(min(len(self._jobs), 8)):
