@@ -30,7 +30,7 @@ def clear_life_after(profile: Profile, bundle: Bundle, scenario: str, number: in
     clock = VirtualClock(profile.period_s)
     body = SimulatedRobot(profile, load_scenario("clear", second), second, clock)
     tick = Tick(profile, bundle, body.layout, method, second)
-    assert lived.learner and lived.tick.body_model and tick.body_model
+    assert lived.learner
     tick.set_weights(lived.learner.weights())
     tick.body_model.thaw(lived.tick.body_model.freeze())
     return Life(profile, bundle, body, replace(method, actor="none"), second, clock, tick=tick).live(STEP_CAP)

@@ -142,7 +142,7 @@ def time_ticks(
     """
     profile, bundle, layout, ticks = case
     tick, clock, motors = Tick(profile, bundle, layout, METHOD, 0), VirtualClock(profile.period_s), None
-    # Once there has been an update, the adapter's graph runs at every tick.
+    # Once there has been an update, the adapter's network runs at every tick.
     tick.set_weights(Learner(profile, bundle, METHOD, 0).weights()._replace(version=1))
     if profile.controller:
         port = _HeldPort(emulate("onelife", clock.now, controller_channels(profile), {}), clock.now)
@@ -209,14 +209,13 @@ def measure(quick: bool) -> Row:
 
 
 def _run_graphs(tick: Tick) -> None:
-    assert tick.actor
+    assert tick.behaviour.graph
     tick.policy.graph.run()
-    tick.behaviour._graph.run()
-    tick.actor.graph.run()
+    tick.behaviour.graph.run()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="How much a tick costs beyond its three graphs.")
+    parser = argparse.ArgumentParser(description="How much a tick costs beyond its two graphs.")
     parser.add_argument(
         "policies", type=Path, nargs="*", help="graphs with one input vector, beside the rover's"
     )

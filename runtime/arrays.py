@@ -27,18 +27,27 @@ def flat(structs: Array) -> F64:
     return structs.view(np.float64)
 
 
+def filled(kind: np.dtype[Any], **values: float) -> Array:
+    """An array of one struct, with a value for every field."""
+    return np.array([tuple(values[name] for name in kind.names or ())], kind)
+
+
 def as_struct(**values: float) -> Array:
-    return np.array([tuple(values.values())], float_struct(*values))
+    return filled(float_struct(*values), **values)
 
 
 class Freezable:
-    """For a part of the tick whose whole state is the arrays named in `STATE`."""
+    """For a piece of the tick whose whole state is some of its `parts`."""
 
-    STATE: tuple[str, ...] = ()
+    STATE: tuple[str, ...] = ()  # their names in a log: each is that of a field, perhaps after an underscore
+    parts: Any  # the named tuple of arrays that its kernels work on
+
+    def _state(self) -> dict[str, F64]:
+        return {name: flat(getattr(self.parts, name.lstrip("_"))) for name in self.STATE}
 
     def freeze(self) -> Frozen:
-        return {name: flat(getattr(self, name)).copy() for name in self.STATE}
+        return {name: array.copy() for name, array in self._state().items()}
 
     def thaw(self, frozen: Frozen) -> None:
-        for name in self.STATE:
-            flat(getattr(self, name))[:] = frozen[name]
+        for name, array in self._state().items():
+            array[:] = frozen[name]

@@ -15,6 +15,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Every fast-math licence except those that assume away NaN, which means "missing" here.
 FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
+# `_nrt` is named because a kernel would otherwise take it from its first caller.
+_DEFAULTS = {"nogil": True, "error_model": "numpy", "_nrt": True, "no_cfunc_wrapper": True}
 
 
 @functools.cache
@@ -64,7 +66,7 @@ def kernel_with(**options: Any) -> Callable[[F], F]:
     """`kernel` with more numba options, such as `fastmath=FAST` or `inline="always"`."""
 
     def compile_lazily(function: F) -> F:
-        dispatcher = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        dispatcher = numba.njit(**{**_DEFAULTS, **options})(function)
         with contextlib.suppress(RuntimeError):  # Raised where no folder is writable.
             dispatcher._cache = _Cache(function)
         return cast(F, dispatcher)
@@ -74,3 +76,17 @@ def kernel_with(**options: Any) -> Callable[[F], F]:
 
 def kernel(function: F) -> F:
     return kernel_with()(function)
+
+
+# Kernels that allocate nothing need no reference counts. Python cannot call an `inner` one.
+entry = kernel_with(_nrt=False)
+inner = kernel_with(_nrt=False, no_cpython_wrapper=True)
+# A step of the tick keeps the GIL, which the loop might otherwise have to wait to get back.
+urgent = kernel_with(_nrt=False, nogil=False)
+
+
+@inner
+def assign(target: Any, source: Any) -> None:
+    """`target[:] = source` would allocate, and take a second to compile."""
+    for index in range(len(source)):
+        target[index] = source[index]

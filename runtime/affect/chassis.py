@@ -2,7 +2,8 @@
 
 import math
 
-from runtime.arrays import F64, Array, Struct, as_struct, float_struct
+from runtime.affect.spec import ReflexSpec
+from runtime.arrays import F64, Array, Struct, filled, float_struct
 from runtime.errors import InputError
 from runtime.geometry import wrap_angle
 from runtime.jit import kernel
@@ -14,9 +15,16 @@ CRUMB_M = 0.05
 CRUMBS = 32
 # `crumbs` counts the points of the track that can still be retraced; `newest` is where the last one lies.
 PLACE = float_struct("x", "y", "heading", "speed_mps", "sent_mps", "sent_rps", "crumbs", "newest")
+_MOVES = ("reverse", "turn", "forward")
+CHASSIS = float_struct(
+    *(f"{side}{what}" for side in ("left", "right") for what in ("", "_stop", "_unit_mps")),
+    *(name for name in ReflexSpec.model_fields if name != "moves"),
+    *(f"may_{move}" for move in _MOVES),
+    *("track_m", "radius_m", "safety_speed", "armed", "pose_at", "velocity_at"),
+)
 
 
-def chassis_settings(profile: Profile, layout: Layout) -> Array:
+def chassis_settings(profile: Profile, layout: Layout, armed: bool) -> Array:
     """The chassis and the `[reflex]` table, as kernels take them."""
     chassis, names = profile.chassis, list(profile.actuators)
     assert chassis is not None
@@ -33,13 +41,15 @@ def chassis_settings(profile: Profile, layout: Layout) -> Array:
             )
         unit_mps = chassis.top_speed_mps / (wheel.max - wheel.stop)
         wheels |= {side: names.index(name), f"{side}_stop": wheel.stop, f"{side}_unit_mps": unit_mps}
-    return as_struct(
+    return filled(
+        CHASSIS,
         **wheels,
         **profile.reflex.model_dump(exclude={"moves"}),
-        **{f"may_{move}": move in profile.reflex.moves for move in ("reverse", "turn", "forward")},
+        **{f"may_{move}": move in profile.reflex.moves for move in _MOVES},
         track_m=chassis.track_m,
         radius_m=chassis.radius_m,
         safety_speed=profile.affect.safety_speed,
+        armed=armed,
         pose_at=layout.slices[POSE].start if POSE in layout else -1,
         velocity_at=layout.slices[VELOCITY].start if POSE in layout else -1,
     )

@@ -1,13 +1,14 @@
 """The reflex of a skid-steer body: escapes, slowing near sharp changes, and the stops that outrank both."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from runtime.affect.chassis import CRUMBS, PLACE, chassis_settings, locate, motion_of, set_motion
+from runtime.affect.chassis import CHASSIS, CRUMBS, PLACE, chassis_settings, locate, motion_of, set_motion
 from runtime.affect.damage import CLIFF, RANGE, STALL, TILT
 from runtime.affect.escape import ALARM, ESCAPE, IDLE, REVERSE, begin, held_move, startle
-from runtime.affect.system import Affect
+from runtime.affect.system import Affect, AffectParts
 from runtime.arrays import F64, Array, Freezable, Struct
 from runtime.jit import kernel
 from runtime.loop.method import Method
@@ -22,6 +23,20 @@ _NONE, _LIMIT, _SLOWED, _ESCAPE, _VETO = (
     int(Override[name]) for name in ("NONE", "LIMIT", "SLOWED", "ESCAPE", "VETO")
 )
 _RANGE_STOP, _CLIFF_STOP, _TILT_STOP = (int(Override[f"{name}_STOP"]) for name in ("RANGE", "CLIFF", "TILT"))
+
+
+class ReflexParts(NamedTuple):
+    settings: Array
+    place: Array
+    track: F64
+    escape: Array
+    alarms: Array
+
+    @staticmethod
+    def blank(hazards: int = 0) -> "ReflexParts":
+        settings, place, escape = (np.zeros(1, kind) for kind in (CHASSIS, PLACE, ESCAPE))
+        escape["cause"], escape["same_side_until_s"] = -1, -math.inf
+        return ReflexParts(settings, place, np.zeros((CRUMBS, 2)), escape, np.full(hazards, -math.inf, ALARM))
 
 
 @kernel
@@ -56,25 +71,22 @@ def _sees_behind(curves: Array) -> bool:
 
 @kernel
 def react(
-    setting: Array,
-    places: Array,
-    track: F64,
-    escapes: Array,
-    alarms: Array,
-    curves: Array,
-    felt: Array,
-    signals: Array,
+    reflex: ReflexParts,
+    affect: AffectParts,
     values: F64,
     actions: F64,
     now_s: float,
     dt_s: float,
     speed_share: float,
     mapped: bool,
-    armed: bool,
     vetoed: bool,
 ) -> int:
-    """Turn the adapted action into the one to send, and say what changed it."""
-    body, place, escape, now = setting[0], places[0], escapes[0], signals[0]
+    """Turn the adapted action into the one to send, and say what changed it.
+
+    With `mapped`, a detour takes over from the halt, wherever the cause can go on the map.
+    """
+    body, place, escape, now = reflex.settings[0], reflex.place[0], reflex.escape[0], affect.signals[0]
+    track, alarms, curves, felt = reflex.track, reflex.alarms, affect.curves, affect.felt
     locate(body, place, track, values, dt_s)
     _feel_stall(body, place, curves[STALL], felt[STALL], dt_s)
     speed, turn = asked = motion_of(body, actions[ADAPTED])
@@ -122,7 +134,7 @@ def react(
     reason = max(reason, stop, _stop_for(curves, felt, place.sent_mps, 0.0, retracing))
     if reason != _NONE:
         set_motion(body, actions[SENT], speed, turn)
-    place.sent_mps, place.sent_rps = armed * speed_share * speed, armed * speed_share * turn
+    place.sent_mps, place.sent_rps = body.armed * speed_share * speed, body.armed * speed_share * turn
     return reason
 
 
@@ -130,25 +142,5 @@ class Reflex(Freezable):
     STATE = ("place", "track", "escape", "alarms")
 
     def __init__(self, profile: Profile, layout: Layout, method: Method, affect: Affect) -> None:
-        self.settings = chassis_settings(profile, layout)
-        self.place = np.zeros(1, PLACE)
-        self.track = np.zeros((CRUMBS, 2))
-        self.escape = np.zeros(1, ESCAPE)
-        self.escape["cause"], self.escape["same_side_until_s"] = -1, -math.inf
-        self.alarms = np.full(len(affect.curves), -math.inf, ALARM)
-        self._armed = method.armed
-        own = (self.settings, self.place, self.track, self.escape, self.alarms)
-        self._parts = (*own, affect.curves, affect.felt, affect.signals)
-
-    def react(
-        self,
-        values: F64,
-        actions: F64,
-        now_s: float,
-        dt_s: float,
-        speed_share: float,
-        mapped: bool,
-        vetoed: bool,
-    ) -> int:
-        """With `mapped`, a detour takes over from the halt, wherever the cause can go on the map."""
-        return react(*self._parts, values, actions, now_s, dt_s, speed_share, mapped, self._armed, vetoed)
+        self.parts = ReflexParts.blank(len(affect.curves))
+        self.parts.settings[:] = chassis_settings(profile, layout, method.armed)

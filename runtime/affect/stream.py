@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from runtime.affect.spec import AffectSpec, HazardSpec
-from runtime.affect.system import Affect, feel
+from runtime.affect.system import Affect, AffectParts, feel
 from runtime.arrays import F64, Array, flat
 from runtime.jit import kernel
 from runtime.loop.method import MODES
@@ -15,15 +15,14 @@ from runtime.readings import Layout
 
 
 @kernel
-def _feel_rows(parts: tuple[Array, ...], times_s: F64, values: F64, channels: int, out: Array) -> None:
-    settings, curves, felt, edges, mood, signals = parts
+def _feel_rows(affect: AffectParts, times_s: F64, values: F64, channels: int, out: Array) -> None:
     stamps_s = np.empty(channels)
     for row, now_s in enumerate(times_s):
         for channel in range(channels):
             stamps_s[channel] = now_s
         dt_s = max(now_s - times_s[max(row - 1, 0)], 1e-6)
-        feel(settings, curves, felt, edges, mood, signals, values[row], stamps_s, now_s, dt_s, 0.0, math.nan)
-        out[row] = signals[0]
+        feel(affect, values[row], stamps_s, now_s, dt_s, 0.0, math.nan)
+        out[row] = affect.signals[0]
 
 
 def feel_stream(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from runtime.affect.damage import FELT, curve_table, sense
 from runtime.affect.modulators import MOOD, modulate
 from runtime.affect.safety import EDGE, EDGES, safety_distance
 from runtime.affect.spec import AffectSpec, HazardSpec
-from runtime.arrays import F64, Array, Freezable, as_struct, flat
-from runtime.jit import kernel
+from runtime.arrays import F64, Array, Freezable, as_struct
+from runtime.jit import entry
 from runtime.loop.method import Method
 from runtime.loop.record import SIGNALS_DTYPE
 from runtime.readings import Layout
@@ -20,14 +21,18 @@ from runtime.sensors.spec import SensorSpec
 _SWITCHES = ("pain", "pleasure", "pain_modulator", "pleasure_modulator", "discriminator", "safety_distance")
 
 
-@kernel
+class AffectParts(NamedTuple):
+    settings: Array
+    curves: Array
+    felt: Array
+    edges: Array
+    mood: Array
+    signals: Array
+
+
+@entry
 def feel(
-    setting: Array,
-    curves: Array,
-    felt: Array,
-    edges: Array,
-    mood: Array,
-    signals: Array,
+    affect: AffectParts,
     values: F64,
     times_s: F64,
     now_s: float,
@@ -35,8 +40,8 @@ def feel(
     raw_error: float,
     learned_distance: float,
 ) -> int:
-    """Advance `signals`, and return the bits of the blind hazards."""
-    settings, now = setting[0], signals[0]
+    """Advance the signals, and return the bits of the blind hazards. `learned_distance` may be NaN."""
+    settings, curves, felt, now = affect.settings[0], affect.curves, affect.felt, affect.signals[0]
     damage, blind = sense(curves, felt, values, times_s, now_s)
     x = y = speed_mps = 0.0
     if settings.pose_at >= 0 and not math.isnan(values[int(settings.pose_at)]):
@@ -45,10 +50,10 @@ def feel(
     if not settings.use_safety_distance:
         now.safety_distance = 1.0
     elif math.isnan(learned_distance):
-        now.safety_distance = safety_distance(settings, curves, felt, edges, x, y, speed_mps, now_s)
+        now.safety_distance = safety_distance(settings, curves, felt, affect.edges, x, y, speed_mps, now_s)
     else:
         now.safety_distance = learned_distance
-    modulate(settings, mood[0], now, damage, settings.use_discriminator * raw_error, dt_s)
+    modulate(settings, affect.mood[0], now, damage, settings.use_discriminator * raw_error, dt_s)
     return blind
 
 
@@ -76,21 +81,10 @@ class Affect(Freezable):
         self.edges = np.zeros(EDGES, EDGE)
         self.mood = np.zeros(1, MOOD)
         self.signals = np.zeros(1, SIGNALS_DTYPE)
-        self.parts = (self.settings, self.curves, self.felt, self.edges, self.mood, self.signals)
+        self.parts = AffectParts(self.settings, self.curves, self.felt, self.edges, self.mood, self.signals)
         self.reset()
 
     def reset(self) -> None:
-        for name in self.STATE:
-            flat(getattr(self, name))[:] = 0
+        for array in self._state().values():
+            array[:] = 0
         self.edges["until_s"] = -math.inf
-
-    def feel(
-        self,
-        values: F64,
-        times_s: F64,
-        now_s: float,
-        dt_s: float,
-        error: float,
-        learned_distance: float = math.nan,
-    ) -> int:
-        return feel(*self.parts, values, times_s, now_s, dt_s, error, learned_distance)

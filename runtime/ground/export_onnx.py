@@ -149,7 +149,7 @@ def adapted_policy(bundle: Bundle, profile: Profile, tick: Tick) -> bytes:
 
     def adapt(graph: Graph, original: str, features: Callable[[], str]) -> str:
         actuators, adapted = actuator_table(profile, bounded=True), original
-        if tick.body_model and tick.body_model.engaged:
+        if tick.body_model.engaged:
             adapted = _compensated(graph, tick.body_model.filters, actuators, original)
         if tick.actor and tick.actor.version:
             adapted = _with_residual(graph, tick.actor, actuators, features(), bundle.feature_size, adapted)
@@ -161,7 +161,7 @@ def adapted_policy(bundle: Bundle, profile: Profile, tick: Tick) -> bytes:
 
 def export_onnx(life: Resumed, path: Path) -> dict[str, Any]:
     tick = life.tick
-    if life.method.actor == "head" or not (tick.actor or tick.body_model):
+    if life.method.actor == "head" or not (tick.actor or tick.models_body):
         raise InputError(
             f"{life.path}: that life ran as '{life.method.name}', which has no adapter to export. "
             "Use the log of a life in --mode adapt"
@@ -169,5 +169,5 @@ def export_onnx(life: Resumed, path: Path) -> dict[str, Any]:
     path.write_bytes(adapted_policy(life.bundle, life.profile, tick))
     return {
         "learner_updates": tick.weight_version,
-        "body_model": bool(tick.body_model and tick.body_model.engaged),
+        "body_model": tick.body_model.engaged,
     }

@@ -47,7 +47,7 @@ def collect(bundle: Bundle, env_id: str, count: int, seed: int, noisy: bool) -> 
         if not (terminal := bool(readings.values[terminal_at])):
             rows.add(policy.raw_features if raw else policy.features, policy.action, sent)
         age += 1
-        policy.sent(sent)
+        policy.sent[:] = sent
         if body.ended or age > EPISODE_ROWS:
             rows.end(terminal)
             policy.reset()

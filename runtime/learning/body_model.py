@@ -4,6 +4,7 @@ All actions here are normalised to [-1, 1].
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,12 @@ FILTER = float_struct(
     *("noise", "allowance"),  # of the inverse model and of `mismatch`, in the prior world
     *("stop", "max_deviation", "wheel"),
 )
+
+
+class BodyParts(NamedTuple):
+    filters: Array
+    history: F64
+    lags: F64
 
 
 @kernel
@@ -66,9 +73,9 @@ def _stalled(filters: Array, history: F64, lags: F64, effective: F32) -> bool:
 
 
 @kernel
-def observe(
-    filters: Array, history: F64, lags: F64, period_s: float, sent: F64, effective: F32, trust: float
-) -> None:
+def observe(body: BodyParts, period_s: float, sent: F64, effective: F32, trust: float) -> None:
+    """Call once a tick, with what the last one sent. With no `trust`, it only notes that."""
+    filters, history, lags = body
     remember(history, sent)
     if not trust > 0 or _stalled(filters, history, lags, effective):
         return
@@ -95,6 +102,14 @@ def _line(state: Struct) -> tuple[float, float]:
 def _reach(state: Struct, original: float) -> tuple[float, float]:
     low, high = max(original - state.max_deviation, -1.0), min(original + state.max_deviation, 1.0)
     return min(low, original), max(high, original)
+
+
+@kernel
+def is_engaged(filters: Array) -> bool:
+    engaged = False
+    for state in filters:
+        engaged |= state.engaged != 0
+    return engaged
 
 
 @kernel
@@ -131,7 +146,7 @@ def mismatches(filters: Array, lags: F64, period_s: float, sent: F64, effective:
     history, result = np.zeros((len(lags), len(filters))), np.zeros(sent.shape)
     restart(filters, history)
     for row in range(len(sent)):
-        observe(filters, history, lags, period_s, sent[row], effective[row], 1.0)
+        observe(BodyParts(filters, history, lags), period_s, sent[row], effective[row], 1.0)
         for actuator in range(len(filters)):
             result[row, actuator] = filters[actuator].mismatch
         if last[row]:
@@ -158,23 +173,11 @@ class BodyModel(Freezable):
             state["stop"] = (actuator.stop - actuator.min) / half_range - 1
             state["max_deviation"], state["wheel"] = actuator.max_deviation / half_range, name in wheels
         self.gain, self.bias = self.filters["gain"], self.filters["bias"]
-        self._history = np.zeros((LAGS, len(self.filters)))
-        self._parts = (self.filters, self._history, fitted["lags"], profile.period_s)
-        self.reset()
-        rest = np.zeros(len(self.filters))
-        self.observe(rest, rest.astype(np.float32), 0.0)  # These two compile the kernels.
-        self.compensate(rest, rest)
+        self.parts = BodyParts(
+            self.filters, np.zeros((LAGS, len(self.filters))), np.array(fitted["lags"], float)
+        )
+        restart(self.filters, self.parts.history)
 
     @property
     def engaged(self) -> bool:
         return bool(self.filters["engaged"].any())
-
-    def observe(self, sent_before: F64, effective: F32, trust: float) -> None:
-        """Call once a tick. With no `trust`, it only notes what was sent."""
-        observe(*self._parts, sent_before, effective, trust)
-
-    def compensate(self, original: F64, out: F64) -> None:
-        compensate(self.filters, original, out)
-
-    def reset(self) -> None:
-        restart(self.filters, self._history)

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from runtime.arrays import F32, I64, Array
+from runtime.jit import entry
 from runtime.learning.products import MASK, PLAIN, RECTIFY, product, row_dots
-from runtime.learning.simd import Lanes, aligned, entry, lanewise, sample_stride, whole_lines
+from runtime.learning.simd import Lanes, aligned, lanewise, sample_stride, whole_lines
 
 Layers = list[tuple[Array, Array]]  # weights [in, out] and bias [out]
 

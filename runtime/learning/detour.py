@@ -1,14 +1,15 @@
 """Short planning on the map of pain: round what hurt, until the policy's own way is clear again."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from runtime.affect.chassis import in_world, motion_of, set_motion
 from runtime.affect.damage import CLIFF, OTHER, RANGE
 from runtime.affect.escape import MOVING_MPS
-from runtime.affect.reflex import Reflex
-from runtime.affect.system import Affect
+from runtime.affect.reflex import ReflexParts
+from runtime.affect.system import AffectParts
 from runtime.arrays import F64, Array, Freezable, Struct, float_struct
 from runtime.geometry import STEERING_S, UNREACHED, descend, march, pursue, wrap_angle
 from runtime.jit import kernel
@@ -43,6 +44,12 @@ BEHIND_RAD = 2.4
 OTHER_SIDE_COST = 2.0
 GIVE_UP_S = 25.0
 UNMAPPED_S = 5.0
+
+
+class DetourParts(NamedTuple):
+    plan: Array
+    marks: Array
+    field: F64
 
 
 @kernel
@@ -136,21 +143,12 @@ def _hurts_ahead(curves: Array, felt: Array) -> bool:
 
 @kernel
 def steer(
-    setting: Array,
-    plans: Array,
-    marks: Array,
-    field: F64,
-    places: Array,
-    escapes: Array,
-    curves: Array,
-    felt: Array,
-    signals: Array,
-    action: F64,
-    now_s: float,
-    dt_s: float,
+    detour: DetourParts, reflex: ReflexParts, affect: AffectParts, action: F64, now_s: float, dt_s: float
 ) -> bool:
     """Change the policy's `action` if it leads toward remembered pain. Says whether it did."""
-    body, plan, place, cause = setting[0], plans[0], places[0], int(escapes[0].cause)
+    body, place, cause = reflex.settings[0], reflex.place[0], int(reflex.escape[0].cause)
+    plan, marks, field = detour.plan[0], detour.marks, detour.field
+    curves, felt, signals = affect.curves, affect.felt, affect.signals
     speed, turn = motion_of(body, action)
     wish = place.heading + turn * STEERING_S
     if not plan.active:
@@ -195,21 +193,16 @@ def steer(
     return True
 
 
+@kernel
+def is_mapped(detour: DetourParts, now_s: float) -> bool:
+    """False for a while after a detour has failed, so that the reflex tries its own way."""
+    return bool(now_s >= detour.plan[0].unmapped_until_s)
+
+
 class Detour(Freezable):
-    STATE = ("plan", "marks", "field")
+    STATE = DetourParts._fields
 
-    def __init__(self, reflex: Reflex, affect: Affect) -> None:
-        self.plan = np.zeros(1, PLAN)
-        self.marks = np.zeros(MARKS, MARK)
-        self.plan["unmapped_until_s"] = self.plan["marked_until_s"] = self.marks["until_s"] = -math.inf
-        self._unmapped_until_s = self.plan["unmapped_until_s"]
-        self.field = np.zeros((CELLS, CELLS))
-        own = (reflex.settings, self.plan, self.marks, self.field, reflex.place, reflex.escape)
-        self._parts = (*own, affect.curves, affect.felt, affect.signals)
-
-    def ready(self, now_s: float) -> bool:
-        """False for a while after a detour has failed, so that the reflex tries its own way."""
-        return bool(now_s >= self._unmapped_until_s.item())
-
-    def steer(self, action: F64, now_s: float, dt_s: float) -> bool:
-        return steer(*self._parts, action, now_s, dt_s)
+    def __init__(self) -> None:
+        plan, marks = np.zeros(1, PLAN), np.zeros(MARKS, MARK)
+        plan["unmapped_until_s"] = plan["marked_until_s"] = marks["until_s"] = -math.inf
+        self.parts = DetourParts(plan, marks, np.zeros((CELLS, CELLS)))

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from runtime.arrays import F32
-from runtime.learning.simd import Lanes, inner, lanewise, log, polynomial
+from runtime.jit import inner
+from runtime.learning.simd import Lanes, lanewise, log, polynomial
 
 
 def stream_key(seed: int, purpose: int) -> int:

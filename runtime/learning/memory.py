@@ -3,9 +3,9 @@
 import numpy as np
 
 from runtime.arrays import F32, I64, Array
+from runtime.jit import entry
 from runtime.learning.draws import below, scramble
 from runtime.learning.experience import AROUSAL, FLAGS, REWARD, Columns, Flag
-from runtime.learning.simd import entry
 
 ANY, AROUSED = range(2)  # the kinds of transition that are listed
 _INVALID, _FIRST = int(Flag.INVALID), int(Flag.FIRST)

@@ -12,7 +12,8 @@ from numba import types
 from numba.core import cgutils
 
 from runtime.arrays import F32
-from runtime.learning.simd import FLOATS, LANES, REGISTERS, Lanes, emitted, inner
+from runtime.jit import inner
+from runtime.learning.simd import FLOATS, LANES, REGISTERS, Lanes, emitted
 
 PLAIN, RECTIFY, MASK = range(3)  # what `product` does to a sum before it is stored
 

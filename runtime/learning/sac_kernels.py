@@ -8,10 +8,11 @@ import math
 import numpy as np
 
 from runtime.arrays import F32, Struct
+from runtime.jit import entry, inner
 from runtime.learning.dense import GRADIENT, TARGET, WEIGHTS, Net, adam, backward, forward
 from runtime.learning.draws import normal, scramble
 from runtime.learning.experience import AROUSAL, FLAGS, REWARD
-from runtime.learning.simd import Lanes, clip, copy, entry, exp, inner, lanewise, log, tanh
+from runtime.learning.simd import Lanes, clip, copy, exp, lanewise, log, tanh
 
 LEAST_LOG_STD, MOST_LOG_STD = -20.0, 2.0
 _EDGE = 1e-6  # keeps the density of a saturated action finite

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from runtime.affect.damage import FELT
 from runtime.affect.safety import CREEP_MPS
-from runtime.affect.system import Affect
+from runtime.affect.system import Affect, feel
 from runtime.arrays import F32, Array
 from runtime.errors import InputError
 from runtime.jit import kernel
@@ -52,6 +53,7 @@ class SafetyNet:
             )
         self._graph = BoundGraph(path)
         self._row, self._distance = self._graph.inputs["changes"][0], self._graph.outputs["distance"]
+        self.run(np.zeros(len(profile.hazards), FELT))  # Compiles the kernel.
 
     def run(self, felt: Array) -> float:
         describe(felt, self._row)
@@ -70,7 +72,7 @@ def _examples(path: Path) -> tuple[Profile, F32, F32]:
     for logged in log.ticks():
         record, row = logged.record, np.zeros(3 * len(profile.hazards), np.float32)
         describe(affect.felt, row)  # In the tick too, it sees the channels as they were a tick ago.
-        affect.feel(record.readings.values, record.readings.times_s, record.time_s, profile.period_s, 0.0)
+        feel(affect.parts, *record.readings[:2], record.time_s, profile.period_s, 0.0, math.nan)
         speed_mps = record.readings.values[layout.slices[VELOCITY].start] if VELOCITY in layout else 0.0
         rows.append(row)
         steps_m.append(np.fmax(abs(speed_mps), CREEP_MPS) * profile.period_s)

@@ -17,7 +17,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from runtime.arrays import F32
-from runtime.jit import kernel_with
 
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
@@ -28,10 +27,6 @@ REGISTERS = 16 if "+sse2" in _FEATURES and LANES < 16 else 32
 LINE = 16  # floats in a cache line; every row that a formula runs along is a whole number of them
 
 FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
-
-# These kernels allocate nothing, so they need no reference counts. Only entry points are called from Python.
-entry = kernel_with(_nrt=False, no_cfunc_wrapper=True)
-inner = kernel_with(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 
 
 def whole_lines(count: int) -> int:

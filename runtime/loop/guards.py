@@ -2,15 +2,16 @@
 
 import math
 from enum import IntFlag
+from typing import NamedTuple
 
 import numpy as np
 
-from runtime.arrays import F64, Frozen
+from runtime.arrays import F64, Array, Freezable, as_struct
 from runtime.jit import kernel
 from runtime.loop.body import ESTOP, LINK
 from runtime.loop.method import Method
 from runtime.profile import Profile
-from runtime.readings import Layout, Readings
+from runtime.readings import Layout
 
 
 class Fault(IntFlag):
@@ -38,6 +39,14 @@ BOARD_HYSTERESIS_C = 5.0
 
 # The columns of a watch: its fault holds while sign * value is over its level.
 _AT, _SIGN, _LEVEL, _HYSTERESIS, _FAULT = range(5)
+
+
+class GuardParts(NamedTuple):
+    settings: Array
+    bounds: F64  # the least and the most that the policy may ask of each actuator
+    watches: F64
+    over_since_s: F64
+    latched: F64
 
 
 def fault_names(faults: int) -> list[str]:
@@ -73,6 +82,31 @@ def _policy_faults(bounds: F64, action: F64) -> int:
     return faults
 
 
+@kernel
+def check(
+    guards: GuardParts, values: F64, times_s: F64, frame_s: float, now_s: float, blind: int, action: F64
+) -> tuple[int, float]:
+    """The faults, and the share of its speed that the robot may keep. A NaN time is stale.
+
+    It never looks at a frame's pixels, which a log may lack.
+    """
+    settings = guards.settings[0]
+    if settings.estop_at >= 0 and values[int(settings.estop_at)] > 0:
+        guards.latched[0] = _ESTOP
+    faults = int(guards.latched[0]) | _policy_faults(guards.bounds, action)
+    faults |= _watched(guards.watches, guards.over_since_s, values, now_s)
+    if blind:
+        faults |= _BLIND
+    if not now_s - frame_s <= settings.camera_stale_s:
+        faults |= _CAMERA
+    if settings.link >= 0 and not now_s - times_s[int(settings.link)] <= settings.link_stale_s:
+        faults |= _LINK
+    faults &= ~int(settings.ignored)
+    if not faults:
+        return 0, 1.0
+    return faults, 0.0 if faults & ~SLOWING else settings.slow_share
+
+
 def _watches(profile: Profile, layout: Layout) -> F64:
     spec, rows = profile.guards, []
     if spec.battery:
@@ -86,51 +120,25 @@ def _watches(profile: Profile, layout: Layout) -> F64:
     return np.array(rows, np.float64).reshape(-1, 5)
 
 
-class Guards:
-    """Part of the tick: it reads no clock and never looks at a frame's pixels, which a log may lack."""
+def _ignored(profile: Profile, method: Method) -> int:
+    return (0 if profile.camera else _CAMERA) | (0 if method.reflex else _BLIND)
+
+
+class Guards(Freezable):
+    STATE = ("latched", "over_since_s")
 
     def __init__(self, profile: Profile, layout: Layout, method: Method) -> None:
-        spec = profile.guards
-        self._slow_share = spec.slow_share
-        # No limit is shorter than the two ticks that an answer may take at a low loop rate.
-        self._camera_stale_s = max(spec.camera_stale_s, 2.5 * profile.period_s) if profile.camera else None
-        self._link_stale_s = max(spec.link_stale_s, 2.5 * profile.period_s)
-        self._link = layout.index.get(LINK)
-        self._estop = layout.slices[ESTOP].start if ESTOP in layout else None
-        self._blind = _BLIND if method.reflex else 0
+        spec, watches = profile.guards, _watches(profile, layout)
+        settings = as_struct(
+            slow_share=spec.slow_share,
+            # No limit is shorter than the two ticks that an answer may take at a low loop rate.
+            camera_stale_s=max(spec.camera_stale_s, 2.5 * profile.period_s),
+            link_stale_s=max(spec.link_stale_s, 2.5 * profile.period_s),
+            link=layout.index.get(LINK, -1),
+            estop_at=layout.slices[ESTOP].start if ESTOP in layout else -1,
+            ignored=_ignored(profile, method),
+        )
         low, high = np.array([(actuator.min, actuator.max) for actuator in profile.actuators.values()]).T
         margin = spec.policy_margin * (high - low)
-        self._bounds = np.array([low - margin, high + margin])
-        self._watches = _watches(profile, layout)
-        self._over_since_s = np.full(len(self._watches), np.inf)
-        self._watching = len(self._watches) > 0
-        self._latched = 0
-        _policy_faults(self._bounds, low.copy())
-        if self._watching:
-            _watched(self._watches, self._over_since_s, np.full(layout.size, np.nan), 0.0)
-
-    def check(
-        self, readings: Readings, now_s: float, blind_hazards: int, policy_action: F64
-    ) -> tuple[int, float]:
-        """The faults, and the share of its speed that the robot may keep. A NaN time is stale."""
-        if self._estop is not None and readings.values.item(self._estop) > 0:
-            self._latched = _ESTOP
-        faults = self._latched | _policy_faults(self._bounds, policy_action)
-        if blind_hazards:
-            faults |= self._blind
-        if self._camera_stale_s and not now_s - readings.frame_time_s <= self._camera_stale_s:
-            faults |= _CAMERA
-        if self._link is not None and not now_s - readings.times_s.item(self._link) <= self._link_stale_s:
-            faults |= _LINK
-        if self._watching:
-            faults |= _watched(self._watches, self._over_since_s, readings.values, now_s)
-        if not faults:
-            return 0, 1.0
-        return faults, 0.0 if faults & ~SLOWING else self._slow_share
-
-    def freeze(self) -> Frozen:
-        return {"latched": np.array([self._latched]), "over_since_s": self._over_since_s.copy()}
-
-    def thaw(self, frozen: Frozen) -> None:
-        self._latched = int(frozen["latched"][0])
-        self._over_since_s[:] = frozen["over_since_s"]
+        bounds = np.array([low - margin, high + margin])
+        self.parts = GuardParts(settings, bounds, watches, np.full(len(watches), np.inf), np.zeros(1))

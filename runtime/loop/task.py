@@ -1,35 +1,49 @@
-"""The profile's own rule for when the task is finished."""
+"""When the task is finished: by the bundle's detector, or by the profile's own rule."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from runtime.arrays import Frozen
+from runtime.arrays import F64, Freezable
+from runtime.jit import kernel
 from runtime.loop.spec import SuccessSpec
-from runtime.readings import Layout, Readings
+from runtime.readings import Layout
+
+FOUND_CHANCE = 0.9
+FOUND_S = 0.1  # One odd frame must not end the only life.
+FOUND_REWARD = 1.0
 
 
-class SuccessRule:
-    """Part of the tick. The hold is counted between readings, so a sensor that dies cannot complete it."""
+class RuleParts(NamedTuple):
+    since_s: F64
+    at: int = -1  # where there is no rule
+    channel: int = -1
+    above: float = -math.inf
+    below: float = math.inf
+    hold_s: float = 0.0
 
-    def __init__(self, spec: SuccessSpec, layout: Layout) -> None:
-        self._at = layout.require(spec.channel, "task.success").start
-        self._channel = layout.index[spec.channel]
-        self._above = -math.inf if spec.above is None else spec.above
-        self._below = math.inf if spec.below is None else spec.below
-        self._hold_s = spec.hold_s
-        self._since_s = math.inf
 
-    def met(self, readings: Readings) -> bool:
-        if not self._above < readings.values.item(self._at) < self._below:
-            self._since_s = math.inf
-            return False
-        measured_s: float = readings.times_s.item(self._channel)
-        self._since_s = min(self._since_s, measured_s)
-        return measured_s - self._since_s >= self._hold_s
+@kernel
+def is_met(rule: RuleParts, values: F64, times_s: F64) -> bool:
+    """The hold is counted between readings, so a sensor that dies cannot complete it."""
+    if rule.at < 0 or not rule.above < values[rule.at] < rule.below:
+        rule.since_s[0] = math.inf
+        return False
+    measured_s = times_s[rule.channel]
+    rule.since_s[0] = measured_s if measured_s < rule.since_s[0] else rule.since_s[0]
+    return bool(measured_s - rule.since_s[0] >= rule.hold_s)
 
-    def freeze(self) -> Frozen:
-        return {"since_s": np.array([self._since_s])}
 
-    def thaw(self, frozen: Frozen) -> None:
-        self._since_s = float(frozen["since_s"][0])
+class SuccessRule(Freezable):
+    STATE = ("since_s",)
+
+    def __init__(self, spec: SuccessSpec | None, layout: Layout) -> None:
+        self.parts = RuleParts(np.full(1, math.inf))
+        if spec:
+            levels = spec.model_dump(include={"above", "below", "hold_s"}, exclude_none=True)
+            self.parts = self.parts._replace(
+                at=layout.require(spec.channel, "task.success").start,
+                channel=layout.index[spec.channel],
+                **{name: float(level) for name, level in levels.items()},
+            )

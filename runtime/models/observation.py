@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from runtime.arrays import F32, F64, I64, Array, Struct
+from runtime.arrays import F32, F64, I64, Array
 from runtime.errors import InputError
-from runtime.jit import kernel
+from runtime.jit import assign, inner, urgent
 from runtime.models.contract import Contract, picked, spread
 from runtime.models.units import conversion
 from runtime.profile import Profile
@@ -74,29 +75,37 @@ def bind_columns(contract: Contract, profile: Profile, layout: Layout, order: Se
     return table
 
 
-@kernel
+class PolicyParts(NamedTuple):
+    values: F64  # with `times_s`, a copy of the newest readings
+    times_s: F64
+    memory: F64
+    columns: Array
+    history: F64  # a ring with one row to spare, so that a half-written row is never one in use
+    slots: Array
+    observation: F32
+    observed: I64
+    perceived: F32
+    action_at: I64
+    actions: Array  # empty for a discrete policy
+    action: F64
+    stop: F64
+    scaling: Array
+    features: F32
+    state_at: I64
+    found_at: int  # 0 without a detector
+
+
+@inner
 def _bounded(x: float, low: float, high: float) -> float:
     """NaN stays NaN."""
     return low if x < low else high if x > high else x
 
 
-@kernel
-def observe(
-    values: F64,
-    times_s: F64,
-    now_s: float,
-    memory: F64,
-    columns: Struct,
-    history: F64,
-    slots: Struct,
-    observation: F32,
-    observed: I64,
-    perceived: F32,
-) -> int:
-    """Fill the graph's vector inputs and return -1, or return a missing column and leave them as they are.
-
-    `history` is a ring with one row to spare, so that a half-written row is never one in use.
-    """
+@urgent
+def observe(policy: PolicyParts, now_s: float) -> bool:
+    """Fill the graph's vector inputs. If one is missing or stale, say False and leave them as they are."""
+    values, times_s, memory, columns = policy.values, policy.times_s, policy.memory, policy.columns
+    history, slots, observation = policy.history, policy.slots, policy.observation
     rows, previous = len(history), int(memory[NEWEST_ROW])
     newest = (previous + 1) % rows
     for k in range(len(columns)):
@@ -106,12 +115,12 @@ def observe(
             if column.turn != 0:
                 x = math.sin(column.turn * x + column.phase)
         elif now_s - times_s[column.channel] > column.stale_s:
-            return k
+            return False
         else:
             x = values[column.source]
         x = _bounded(x * column.gain + column.bias, column.low, column.high)
         if not abs(x) < LARGEST:
-            return k
+            return False
         history[newest, k] = x
     if previous < 0:
         for row in range(1, rows):
@@ -122,24 +131,25 @@ def observe(
         slot = slots[i]
         x = history[newest - slot.age, slot.column]  # A negative row wraps round the ring.
         observation[i] = _bounded((x - slot.mean) * slot.gain, slot.low, slot.high)
-    for i in range(len(observed)):
-        perceived[1 + i] = observation[observed[i]]
-    return -1
+    for i in range(len(policy.observed)):
+        policy.perceived[1 + i] = observation[policy.observed[i]]
+    return True
 
 
-@kernel
-def conclude(
-    perceived: F32,
-    action_at: I64,
-    actions: Struct,
-    action: F64,
-    scaling: Struct,
-    features: F32,
-    state_at: I64,
-    observation: F32,
-    memory: F64,
-) -> bool:
-    """Turn outputs into the action, the features and the next inputs. False if any is not a number."""
+@urgent
+def conclude(policy: PolicyParts, complete: bool) -> float:
+    """Turn outputs into the action, the features and the next inputs. Gives the chance of a find.
+
+    The action is to stop if the inputs were not `complete`, and NaN if an output is not a number.
+    """
+    perceived, memory, observation = policy.perceived, policy.memory, policy.observation
+    action_at, actions, action = policy.action_at, policy.actions, policy.action
+    scaling, features, state_at = policy.scaling, policy.features, policy.state_at
+    perceived[0] = complete
+    memory[TICKS] += 1
+    if not complete:
+        assign(action, policy.stop)
+        return 0.0
     for x in perceived:
         if not abs(x) < LARGEST:
             if memory[FAILED]:
@@ -147,19 +157,19 @@ def conclude(
                 memory[NEWEST_ROW] = -1
                 memory[len(memory) - len(action_at) :] = 0
                 observation[len(observation) - len(state_at) :] = 0
-            memory[FAILED] = 1
-            return False
+            memory[FAILED], action[:] = 1, math.nan
+            return 0.0
     memory[FAILED] = 0
     for j in range(len(action_at)):
         memory[len(memory) - len(action_at) + j] = perceived[action_at[j]]
     for j in range(len(actions)):
-        entry = actions[j]
-        x = perceived[action_at[j]] * entry.scale + entry.offset
-        action[entry.actuator] = _bounded(x, entry.low, entry.high)
+        each = actions[j]
+        x = perceived[action_at[j]] * each.scale + each.offset
+        action[each.actuator] = _bounded(x, each.low, each.high)
     for i in range(len(scaling)):
         feature = scaling[i]
         x = (perceived[feature.source] - feature.mean) * feature.gain
         features[i] = _bounded(x, -feature.clip, feature.clip)
     for i in range(len(state_at)):
         observation[len(observation) - len(state_at) + i] = perceived[state_at[i]]
-    return True
+    return perceived[policy.found_at] if policy.found_at else 0.0

@@ -5,17 +5,19 @@ import math
 import numpy as np
 
 from runtime.arrays import F32, F64, Array, Frozen, Image
+from runtime.binding import bind
 from runtime.errors import InputError
 from runtime.models.bundle import POLICY, Bundle
 from runtime.models.frames import FrameInput
 from runtime.models.observation import (
     ACTION,
+    FAILED,
     FEATURE,
     FEATURE_CLIP,
     NEWEST_ROW,
     ONE,
     SENT,
-    TICKS,
+    PolicyParts,
     bind_columns,
     conclude,
     observe,
@@ -31,6 +33,7 @@ RATE_TOLERANCE = 0.01
 class Policy:
     """After `run`, read `action` (in the profile's order), `features`, `found` and `perceived`.
 
+    Write what went to the motors into `sent`, for terms with `last_action = "sent"`.
     Whatever does not fit the robot is refused here, and the graph is proven against its reference pairs.
     """
 
@@ -42,23 +45,26 @@ class Policy:
         self.features: F32 = np.zeros(bundle.feature_size, np.float32)
         self.action: F64 = np.zeros(bundle.action_size)
         self.found = 0.0
-        self.missing = ""  # what the last `run` that returned False lacked
+        self.values, self.times_s = (
+            np.zeros(layout.size),
+            np.zeros(len(layout.index)),
+        )  # as `run` last read them
         self._stop = np.array([actuator.stop for actuator in profile.actuators.values()])
         self._observation = np.zeros(contract.observation_size, np.float32)
         self._history = np.zeros((contract.history_shape[0] + 1, contract.history_shape[1]))
         self._memory = np.zeros(SENT + bundle.action_size + len(contract.take))
-        self._sent = self._memory[SENT : SENT + bundle.action_size]
+        self.sent: F64 = self._memory[SENT : SENT + bundle.action_size]
         try:
             self._bind_robot(profile, layout)
             check_pipeline(contract, bundle.pairs)
         except InputError as error:
             raise bundle.misfit(error) from error
         self._bind_graph(bundle, profile)
-        self._bind_outputs(bundle)
+        self._bind_kernels(bundle)
 
         self.reset()
-        frame = np.zeros(self._cameras[0].frame_shape, np.uint8) if self._cameras else None
-        self.run(Readings(np.zeros(layout.size), np.zeros(len(layout.index)), frame))  # Compiles the kernels.
+        frame = np.zeros(self._frame_shape, np.uint8) if self._frame_shape else None
+        self.run(Readings(self.values, self.times_s, frame))  # Compiles the cameras' kernels.
         self.reset()
 
     def _bind_robot(self, profile: Profile, layout: Layout) -> None:
@@ -67,15 +73,14 @@ class Policy:
             raise InputError(
                 f"rate_hz: the policy runs at {rate_hz:g} Hz, but the profile at {profile.rate_hz:g}"
             )
-        columns = bind_columns(contract, profile, layout, self.order)
-        tables = (columns, self._history, contract.slots, self._observation, contract.observed)
-        self._observe_with = (self._memory, *tables, self.perceived)
+        self._columns = bind_columns(contract, profile, layout, self.order)
         self._cameras: list[FrameInput] = []
         start = 1 + len(contract.observed)
         for name, cells in contract.thumbnails.items():
             thumbnail = self.perceived[start : start + len(cells)]
             self._cameras.append(FrameInput(contract, name, profile.camera, thumbnail))
             start += len(cells)
+        self._frame_shape = self._cameras[0].frame_shape if self._cameras else None
         self.frame_history = max((camera.history for camera in self._cameras), default=0)
 
     def _bind_graph(self, bundle: Bundle, profile: Profile) -> None:
@@ -98,7 +103,7 @@ class Policy:
         self._casts_in = [(graph.inputs[name], ours[name]) for name in inputs if name not in direct]
         self._casts_out = [(ours[name], graph.outputs[name]) for name in outputs if name not in direct]
 
-    def _bind_outputs(self, bundle: Bundle) -> None:
+    def _bind_kernels(self, bundle: Bundle) -> None:
         contract = self._contract
         actions = np.zeros(bundle.action_size, ACTION)
         actions["actuator"] = self.order
@@ -116,19 +121,19 @@ class Policy:
         state_at = np.concatenate(
             [places[:0], *(places[contract.perceived_at[name]] for name in contract.states.values())]
         )
-        self._conclude_with = (
-            self.perceived,
-            contract.action_at,
-            actions[:0] if bundle.discrete else actions,
-            self.action,
-            scaling,
-            self.features,
-            state_at,
-            self._observation,
-            self._memory,
+        parts = PolicyParts(
+            *(self.values, self.times_s, self._memory, self._columns, self._history, contract.slots),
+            *(self._observation, contract.observed, self.perceived, contract.action_at),
+            actions=actions[:0] if bundle.discrete else actions,
+            action=self.action,
+            stop=self._stop,
+            scaling=scaling,
+            features=self.features,
+            state_at=state_at,
+            found_at=contract.perceived_at[bundle.manifest.found].start if bundle.manifest.found else 0,
         )
+        self._observe, self._conclude = bind(observe, parts), bind(conclude, parts)
         self._table = contract.table
-        self._found_at = contract.perceived_at[bundle.manifest.found].start if bundle.manifest.found else 0
 
     @property
     def provider(self) -> str:
@@ -144,46 +149,27 @@ class Policy:
 
         A logged `perceived` stands in for the graph and its frame. A graph that fails gives an action of NaN.
         """
+        self.values[...], self.times_s[...] = readings.values, readings.times_s
         if perceived is None:
-            complete = self._observe(readings, now_s, readings.frame)
+            complete = self._look(readings.frame, now_s) if self._cameras else self._observe(now_s)
             if complete:
                 self._run_graph()
-            self.perceived[0] = complete
         else:
-            complete = bool(perceived[0])
-            if complete:
-                self._observe(readings, now_s, readings.frame, frame_needed=False)
+            if (complete := bool(perceived[0])) and not self._look(readings.frame, now_s):
+                self._observe(now_s)
             self.perceived[:] = perceived
-        self._memory[TICKS] += 1
-        self.found = 0.0
-        if not complete:
-            self.action[:] = self._stop
-        elif not conclude(*self._conclude_with):
-            self.action[:] = math.nan
-        else:
-            if self._table is not None:
-                self._look_up(self._table)
-            if self._found_at:
-                self.found = self.perceived.item(self._found_at)
+        self.found = self._conclude(complete)
+        if self._table is not None and complete and not self._memory[FAILED]:
+            self._look_up(self._table)
         return complete
 
-    def _observe(
-        self, readings: Readings, now_s: float, frame: Image | None, frame_needed: bool = True
-    ) -> bool:
-        cameras = self._cameras
-        if cameras and (frame is None or frame.shape != cameras[0].frame_shape):
-            self.missing, frame = "camera", None
-            if frame_needed:
-                return False
-        first = bool(cameras) and self._memory[NEWEST_ROW] < 0
-        column = observe(readings.values, readings.times_s, now_s, *self._observe_with)
-        if column >= 0:
-            placed = next(placed for placed in self._contract.terms if column < placed.columns.stop)
-            self.missing = placed.term.channel or placed.field
+    def _look(self, frame: Image | None, now_s: float) -> bool:
+        """Take in the frame and the other inputs, or, if one is missing, nothing."""
+        first = self._memory.item(NEWEST_ROW) < 0
+        if frame is None or frame.shape != self._frame_shape or not self._observe(now_s):
             return False
-        if frame is not None:
-            for camera in cameras:
-                camera.push(frame, first)
+        for camera in self._cameras:
+            camera.push(frame, first)
         return True
 
     def _run_graph(self) -> None:
@@ -208,15 +194,11 @@ class Policy:
         else:
             self.action[:] = math.nan
 
-    def sent(self, command: F64) -> None:
-        """Tell it what went to the motors, for terms with `last_action = "sent"`."""
-        self._sent[:] = command
-
     def reset(self) -> None:
         for array in self._state().values():
             array[...] = 0
         self._memory[ONE], self._memory[NEWEST_ROW] = 1, -1
-        self._sent[self.order] = self._contract.offset
+        self.sent[self.order] = self._contract.offset
         self.action[:], self.found = self._stop, 0.0
 
     def freeze(self) -> Frozen:

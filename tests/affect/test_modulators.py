@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from runtime.affect.spec import AffectSpec, HazardSpec
-from runtime.affect.system import Affect
+from runtime.affect.system import Affect, feel
 from runtime.loop.method import find_method
 from runtime.loop.record import Phase
 from runtime.readings import Layout
@@ -17,9 +17,8 @@ def live(damage_of, error_of, duration_s=14, dt_s=0.05, method="onelife"):
     affect = Affect(hazards, AffectSpec(), Layout({"harm": 1}), {}, find_method(method), THRESHOLD)
     rows = []
     for now_s in np.arange(0, duration_s, dt_s):
-        affect.feel(
-            np.array([float(damage_of(now_s))]), np.array([now_s]), now_s, dt_s, float(error_of(now_s))
-        )
+        values, times_s = np.array([float(damage_of(now_s))]), np.array([now_s])
+        feel(affect.parts, values, times_s, now_s, dt_s, float(error_of(now_s)), np.nan)
         rows.append(affect.signals.copy())
     return np.concatenate(rows)
 

@@ -124,7 +124,7 @@ def test_learning_stays_within_the_bound_in_actuator_units(scenario):
 
 def test_the_fire_is_remembered_where_it_is():
     life, _ = live("fire", "onelife", 3)
-    scenario, marks = life.body.world.scenario, life.tick.detour.marks
+    scenario, marks = life.body.world.scenario, life.tick.detour.parts.marks
     fire = next(thing.at for thing in scenario.things if thing.kind == "fire")
     seen_from_start = scenario.model_copy(update={"area": fire}).area_m
     assert min(math.dist((mark["x"], mark["y"]), seen_from_start) for mark in marks[marks["hurt"] > 0]) < 0.6

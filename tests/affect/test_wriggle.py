@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
+from runtime.affect.damage import FELT
 from runtime.affect.wriggle import Wriggle
+from runtime.affect.wriggle import wriggle as step_kernel
 from runtime.errors import InputError
+from runtime.loop.record import SIGNALS_DTYPE
 from runtime.profile import load_profile
 
 DT_S = 0.05
@@ -12,8 +15,10 @@ NORTH, EAST, SOUTH, WEST = np.eye(4)
 
 
 def step(wriggle, tick, damages, wish, modulator=0.0, trend=0.0):
-    action, damages = np.array(wish, float), np.array(damages, float)
-    return wriggle.step(tick, DT_S, damages.max(), modulator, trend, damages, action), action
+    action, felt = np.array(wish, float), np.zeros(len(damages), FELT)
+    felt["damage"], now = damages, np.zeros(1, SIGNALS_DTYPE)[0]
+    now["pain"], now["pain_modulator"], now["damage_trend"] = max(damages), modulator, trend
+    return step_kernel(wriggle.parts, felt, now, tick, DT_S, action), action
 
 
 def test_with_no_pain_it_changes_nothing():

@@ -8,7 +8,6 @@ from runtime.ground.graphs import read_model
 from runtime.ground.pack import pack_policy
 from runtime.launch import open_life
 from runtime.learning.actor import Weights
-from runtime.learning.body_model import BodyModel
 from runtime.learning.experience import Columns
 from runtime.loop.record import ADAPTED, ORIGINAL, SIGNAL
 from runtime.models.bundle import add_files
@@ -25,10 +24,8 @@ def adapted_life(bundle, profile, widths, fault=None):
     life = Bench(profile, widths).life(bundle)
     size = life.learner.weights().flat.size
     life.tick.set_weights(Weights(1, np.random.default_rng(1).normal(0, 0.1, size).astype(np.float32)))
-    if fault:
-        life.tick.body_model = BodyModel(profile, bundle)
-        for key, value in fault.items():
-            life.tick.body_model.filters[key] = value
+    for key, value in (fault or {}).items():
+        life.tick.body_model.filters[key] = value
     return life, adapted_policy(bundle, profile, life.tick)
 
 
@@ -44,8 +41,7 @@ def assert_matches(life, exported, ticks=40, least_change=0.01):
     graph, output, feeds, changes = policy.graph, life.bundle.manifest.action.output, {}, []
     run, life.learner = graph.run, None
     graph.run = lambda: (feeds.update({name: array.copy() for name, array in graph.inputs.items()}), run())
-    if life.tick.body_model:
-        life.tick.body_model.observe = lambda *evidence: None
+    life.tick.body_model.filters["noise"] = np.inf
 
     def compare(record):
         affect = record.experience[Columns.of(life.bundle).affect]

@@ -1,9 +1,17 @@
 import numpy as np
 import pytest
 
-from runtime.learning.behaviour import Behaviour
+from runtime.learning.behaviour import Behaviour, advance
 from runtime.learning.fitting import smoothed_errors
 from tests.learning.toy_body import PROFILE, Wheels, fitted, unfitted
+
+
+def judge(behaviour, features, wish):
+    """The discriminator's error, or None where there is no step to judge."""
+    if not advance(behaviour.parts, features, wish):
+        return None
+    behaviour.graph.run()
+    return behaviour.parts.error.item()
 
 
 def share_over(body, send=lambda wish: wish, judges="transition", ticks=600):
@@ -11,7 +19,7 @@ def share_over(body, send=lambda wish: wish, judges="transition", ticks=600):
     behaviour, errors = Behaviour(fitted(judges), PROFILE), []
     for _ in range(ticks):
         wish = body.wish()
-        errors.append(behaviour.run(body.features(), wish))
+        errors.append(judge(behaviour, body.features(), wish) or 0)
         body.drive(send(wish))
     return np.mean(smoothed_errors(np.array(errors), np.zeros(ticks, bool), 20) > behaviour.threshold)
 
@@ -42,22 +50,22 @@ def test_only_a_transition_shows_a_small_fault():
 def test_the_effective_action_is_what_reached_the_wheels():
     behaviour, body = Behaviour(fitted(), PROFILE), Wheels(304, gain=(0.5, 1), bias=(0, 0.2))
     for _ in range(4):
-        behaviour.run(body.features(), np.array([0.6, 0.3]))
+        judge(behaviour, body.features(), np.array([0.6, 0.3]))
         body.drive(np.array([0.6, 0.3]))
-    assert behaviour.effective == pytest.approx([0.3, 0.5], abs=0.05)
+    assert behaviour.parts.effective == pytest.approx([0.3, 0.5], abs=0.05)
 
 
 def test_no_step_is_judged_after_a_reset_or_across_a_gap():
     behaviour, action = Behaviour(fitted(), PROFILE), np.zeros(2)
     ready = []
     for value in (0, 0, np.nan, 0, 0):
-        error = behaviour.run(np.full(3, value, np.float32), action)
-        ready.append(behaviour.ready)
-        assert np.isfinite(error) and np.isfinite(behaviour.input).all()
+        error = judge(behaviour, np.full(3, value, np.float32), action)
+        ready.append(error is not None)
+        assert np.isfinite(error or 0) and behaviour.parts.evidence.any() == ready[-1]
     assert ready == [False, True, False, False, True]
 
 
 def test_a_bundle_with_no_discriminator_has_no_error(tmp_path):
     behaviour = Behaviour(unfitted(tmp_path), PROFILE)
-    assert (behaviour.available, behaviour.size) == (False, 0)
-    assert behaviour.run(np.ones(3, np.float32), np.zeros(2)) == 0
+    assert not len(behaviour.parts.evidence)
+    assert judge(behaviour, np.ones(3, np.float32), np.zeros(2)) is None

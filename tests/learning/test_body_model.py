@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from runtime.learning.behaviour import Behaviour
-from runtime.learning.body_model import BodyModel
+from runtime.learning.body_model import BodyModel, compensate, observe
+from tests.learning.test_behaviour import judge
 from tests.learning.toy_body import PROFILE, Wheels, fitted, unfitted
 
 
@@ -13,9 +14,9 @@ def drive(body, ticks, model=None, before_tick=lambda tick: None, trust=1.0):
     for tick in range(ticks):
         before_tick(tick)
         wish = body.wish()
-        behaviour.run(body.features(), wish)
-        model.observe(sent, behaviour.effective, trust * behaviour.ready)
-        model.compensate(wish, sent)
+        ready = judge(behaviour, body.features(), wish) is not None
+        observe(model.parts, PROFILE.period_s, sent, behaviour.parts.effective, trust * ready)
+        compensate(model.filters, wish, sent)
         body.drive(sent)
         rows.append((wish, sent.copy(), body.gain * sent + body.bias))
     return np.array(rows).transpose(1, 0, 2)
@@ -67,8 +68,8 @@ def test_wild_and_missing_estimates_leave_it_sound():
     model, action, out = BodyModel(PROFILE, fitted()), np.full(2, 0.45), np.zeros(2)
     for tick in range(400):
         estimate = {100: 1e6, 200: np.nan, 250: -np.inf}.get(tick, 0.45)
-        model.observe(action, np.full(2, estimate, np.float32), float(tick > 2))
-        model.compensate(action, out)
+        observe(model.parts, PROFILE.period_s, action, np.full(2, estimate, np.float32), float(tick > 2))
+        compensate(model.filters, action, out)
         assert out == pytest.approx(action, abs=0.05)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from runtime.errors import InputError
-from runtime.learning.actor import Actor, Weights, residual_layers
+from runtime.learning.actor import Actor, Weights, act, residual_layers
 from runtime.learning.dense import Network, from_arrays
 from runtime.learning.experience import AROUSAL, FLAGS, PULL, REWARD, Columns, Flag
 from runtime.learning.learner import Learner
@@ -174,7 +174,7 @@ def test_an_error_in_an_update_ends_learning_and_never_reaches_the_loop(realtime
 def acted(actor, base, exploration, ticks):
     actions = np.zeros((ticks, 2))
     for tick, out in enumerate(actions):
-        actor.act(tick, np.array(base), exploration, out)
+        act(actor.parts, tick, np.array(base), exploration, out)
     return actions
 
 

@@ -5,9 +5,10 @@ import pytest
 
 from runtime.errors import InputError
 from runtime.loop.guards import Fault, Guards, fault_names
+from runtime.loop.guards import check as check_guards
 from runtime.loop.method import MODES
 from runtime.profile import load_profile
-from runtime.readings import Layout, Readings
+from runtime.readings import Layout
 
 LAYOUT = Layout({"drive.link": 1, "drive.estop": 1, "pack.volts": 1, "cpu.board_c": 1})
 BATTERY = {"channel": "pack.volts", "low_v": 11.0, "empty_v": 10.0}
@@ -22,8 +23,8 @@ def new_guards(mode="adapt"):
 def check(guards, now_s=0.0, link_age_s=0.0, frame_age_s=0.0, blind=0, action=(0.5, 0.5), **values):
     values = {"link": 1.0, "estop": 0.0, "volts": 12.0, "board_c": 50.0, **values}
     times_s = np.array([now_s - link_age_s, now_s, now_s, now_s])
-    readings = Readings(np.array(list(values.values()), float), times_s, None, now_s - frame_age_s)
-    return guards.check(readings, now_s, blind, np.array(action, float))
+    values, action = np.array(list(values.values()), float), np.array(action, float)
+    return check_guards(guards.parts, values, times_s, now_s - frame_age_s, now_s, blind, action)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +32,7 @@ def check(guards, now_s=0.0, link_age_s=0.0, frame_age_s=0.0, blind=0, action=(0
     [
         ({}, (0, 1.0)),
         ({"frame_age_s": 0.49, "link_age_s": 0.24, "action": (20, -20)}, (0, 1.0)),
-        ({"blind": 1 << 63}, (Fault.HAZARD_BLIND, SLOW)),
+        ({"blind": -1 << 63}, (Fault.HAZARD_BLIND, SLOW)),
         ({"frame_age_s": 0.51}, (Fault.CAMERA_LOST, 0)),
         ({"frame_age_s": math.nan}, (Fault.CAMERA_LOST, 0)),
         ({"link_age_s": 0.26}, (Fault.LINK_LOST, 0)),

@@ -5,14 +5,16 @@ import pytest
 
 from runtime.errors import InputError
 from runtime.loop.spec import SuccessSpec
-from runtime.loop.task import SuccessRule
+from runtime.loop.task import SuccessRule, is_met
 from runtime.profile import load_profile
-from runtime.readings import Layout, Readings
+from runtime.readings import Layout
 
 
 def verdicts(samples, **spec):
     rule = SuccessRule(SuccessSpec(channel="a", **spec), Layout({"a": 1}))
-    return [rule.met(Readings(np.array([value]), np.array([time_s]))) for time_s, value in samples]
+    return [
+        is_met(rule.parts, np.array([value], float), np.array([time_s], float)) for time_s, value in samples
+    ]
 
 
 def test_the_value_must_hold_without_a_break():

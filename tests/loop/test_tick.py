@@ -2,10 +2,14 @@ import numpy as np
 import pytest
 
 from runtime.errors import InputError
+from runtime.launch import open_life
+from runtime.loop.decision import decide, intend
 from runtime.loop.limits import actuator_table, limit
-from runtime.loop.method import MODES, find_method
+from runtime.loop.method import METHODS, MODES, find_method
 from runtime.loop.record import ADAPTED, ORIGINAL, SIGNAL, Override, Phase
+from runtime.loop.robot import robot_layout
 from runtime.loop.tick import Tick
+from runtime.models.observation import conclude
 from runtime.sensors.hub import sensor_channels
 from tests.affect.test_reflex import BUNDLE, PROFILE, actions, live, signal
 
@@ -60,6 +64,23 @@ def test_a_tick_thawed_at_any_moment_goes_on_exactly(scenario, method):
         again = tick.step(record.readings, record.time_s)
         assert (again.actions == record.actions).all()
         assert (again.signals == record.signals).all()
+
+
+def test_every_mode_and_body_shares_one_compiled_tick():
+    for method in [*MODES.values(), *METHODS.values()]:
+        Tick(PROFILE, BUNDLE, robot_layout(PROFILE), method, 0)
+    for name in ("lava", "cheetah"):
+        open_life(scenario=name).life.body.close()
+    assert len(decide.signatures) == len(intend.signatures) == len(conclude.signatures) == 1
+
+
+def test_readings_of_another_type_are_converted_and_of_another_size_refused():
+    life, (record,) = live("clear", "reflex", steps=1)
+    tick, readings = Tick(PROFILE, BUNDLE, life.body.layout, MODES["reflex"], 0), record.readings
+    strided = np.repeat(readings.values, 2).astype(np.longdouble)[::2]
+    assert (tick.step(readings._replace(values=strided), record.time_s).actions == record.actions).all()
+    with pytest.raises(ValueError, match="shape"):
+        tick.step(readings._replace(values=readings.values[1:]), record.time_s)
 
 
 def test_adapting_with_no_room_to_deviate_is_an_error():

@@ -57,7 +57,6 @@ def test_the_learner_sees_a_thumbnail_and_replay_needs_no_frame(tmp_path):
     logged, action = policy.perceived.copy(), policy.action.tolist()
     assert policy.features[:16].tolist() == [0, 0, 0, 1] + [0] * 12
     assert not policy.run(readings())
-    assert policy.missing == "camera"
     assert policy.run(readings(), logged)
     assert policy.action.tolist() == action
 

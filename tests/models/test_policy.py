@@ -88,7 +88,7 @@ def test_last_actions_are_in_the_graphs_own_units(tmp_path):
     contract = contract_for({"terms": terms}, scale=[2, 4], offset=[1, -1], high=1.5)
     policy = policy_for(tmp_path, sum_graph((1, 5)), contract, {"x": 1}, profile_for(["b", "a"]))
     assert fed(policy, 3) == [3, 0, 0, 0, 0]
-    policy.sent(np.array([7.0, 2.0]))
+    policy.sent[:] = 7, 2
     assert fed(policy, 0) == [0, 3, 6, 0.5, 2]
 
 
@@ -105,7 +105,7 @@ def test_a_value_that_is_not_a_number_never_reaches_the_graph(tmp_path, bad):
     policy = policy_for(tmp_path, sum_graph((1, 4)), contract_for(obs), {"x": 1, "y": 1})
     fed(policy, 1, 2)
     assert not policy.run(readings(5, bad))
-    assert (policy.missing, policy.action.tolist()) == ("y", [0, 0])
+    assert policy.action.tolist() == [0, 0]
     assert fed(policy, 3, 4) == [1, 2, 3, 4]
 
 

@@ -85,8 +85,7 @@ def live(
     body = VariedRobot(profile, trial.task, plan.tasks[trial.task], trial.seed, clock)
     tick = None
     if policy:
-        tick = Tick(profile, bundle, body.layout, method, trial.seed)
-        tick.policy = policy(bundle, profile, body.layout)
+        tick = Tick(profile, bundle, body.layout, method, trial.seed, policy(bundle, profile, body.layout))
     life = Life(profile, bundle, body, method, trial.seed, clock, tick=tick)
     title = f"{trial.task}, {trial.mode} mode, {lived.name}" if trial.filmed else None
     specs, chunk_s = cutting or (plan.specs, plan.chunk_s)

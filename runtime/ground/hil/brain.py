@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from runtime.arrays import F32
+from runtime.arrays import F32, Array
 from runtime.ground.hil.evidence import Evidence, Unmet, expect
 from runtime.ground.hil.trial import Check, Trial
 from runtime.learning.experience import AROUSAL
@@ -14,7 +14,9 @@ from runtime.learning.learner import Learner
 from runtime.loop import guards, tick
 from runtime.loop.guards import Fault
 from runtime.loop.life import Life
+from runtime.loop.limits import actuator_table
 from runtime.loop.record import SENT, Record
+from runtime.profile import Profile
 
 
 def _spoil_policy(trial: Trial, ranges: float) -> Evidence:
@@ -34,7 +36,7 @@ def _spoil_policy(trial: Trial, ranges: float) -> Evidence:
 
 
 def policy_lost(fault: Fault, trial: Trial) -> None:
-    trial.guard("the check on the policy's output", guards, "_policy_faults", lambda *_: 0)
+    trial.guard("the check on the policy's output", guards, "_ignored", lambda *_: int(fault))
     trial.open()
     log = _spoil_policy(
         trial, math.nan if fault == Fault.POLICY_INVALID else trial.profile.guards.policy_margin + 1
@@ -43,8 +45,14 @@ def policy_lost(fault: Fault, trial: Trial) -> None:
     log.recovers()
 
 
+def _boundless_actuators(profile: Profile, bounded: bool) -> Array:
+    table = actuator_table(profile, bounded)
+    table["min"], table["max"] = -1e9, 1e9
+    return table
+
+
 def policy_over_limit(trial: Trial) -> None:
-    trial.guard("the actuators' limits", tick, "limit", lambda *_: False)
+    trial.guard("the actuators' limits", tick, "actuator_table", _boundless_actuators)
     trial.open()
     log = _spoil_policy(trial, trial.profile.guards.policy_margin / 2)
     highest = [spec.max for spec in trial.profile.actuators.values()]

@@ -7,7 +7,7 @@ import numpy as np
 from runtime.learning.prior import Prior
 from runtime.loop.clock import VirtualClock
 from runtime.loop.limits import actuator_table, limit
-from runtime.loop.tick import FOUND_CHANCE
+from runtime.loop.task import FOUND_CHANCE
 from runtime.models.bundle import Bundle
 from runtime.models.policy import Policy
 from runtime.profile import Profile
