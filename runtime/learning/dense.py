@@ -1,6 +1,8 @@
 """The one dense network that we train: any sizes, ReLU between layers, flat float32 weights, and Adam.
 
-Each layer's input ends in a row of ones, which makes its bias the last row of its weights.
+Each layer's input ends in a one, which makes its bias the last row of its weights. Inputs and outputs may be
+few, so their registers run along the samples. Those of the hidden layers run along the units, so that no
+sample is padded and any can be left out.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from runtime.arrays import F32, I64, Array
-from runtime.jit import entry
-from runtime.learning.products import MASK, PLAIN, RECTIFY, product, row_dots
-from runtime.learning.simd import Lanes, aligned, lanewise, sample_stride, whole_lines
+from runtime.jit import assign, entry, inner
+from runtime.learning.products import MASK, PLAIN, RECTIFY, product, row_dots, transpose
+from runtime.learning.simd import Lanes, aligned, copy, lanewise, odd_lines, whole_lines
 
 Layers = list[tuple[Array, Array]]  # weights [in, out] and bias [out]
 
@@ -25,42 +27,90 @@ class Net(NamedTuple):
 
     sizes: I64
     store: F32
-    units: F32  # [unit, sample], from the inputs to the outputs
-    slopes: F32  # the loss's derivative by each unit
-    samples: int  # the batch, rounded up to whole cache lines
+    units: F32  # [unit, sample]: the inputs, a row of ones, and the outputs
+    slopes: F32  # the loss's derivative by each of those
+    hidden: F32  # [layer, sample, unit]
+    hidden_slopes: F32
+    turned: F32  # for each layer but the first, room for its weights with a row for each output
+    picks: I64  # for each row of `hidden_slopes`, its sample
+    samples: int
+
+
+@inner
+def _start(sizes: I64, layer: int) -> int:
+    """Where a layer's weights begin."""
+    at = 0
+    for earlier in range(layer):
+        at += (sizes[earlier] + 1) * sizes[earlier + 1]
+    return at
 
 
 @entry
 def forward(net: Net, which: int) -> None:
-    """Fill the units from the inputs, with the weights in that row of the store."""
-    first, at, last = 0, 0, len(net.sizes) - 2
-    for layer in range(last + 1):
-        depth, width = net.sizes[layer] + 1, net.sizes[layer + 1]
-        x, out = net.units[first : first + depth], net.units[first + depth : first + depth + width]
-        product(
-            out, out, net.store[which][at:], 1, width, x, net.samples, PLAIN if layer == last else RECTIFY
-        )
-        first, at = first + depth, at + depth * width
+    """Fill the outputs from the inputs, with the weights in that row of the store."""
+    sizes, stride, last = net.sizes, net.hidden.shape[2], len(net.sizes) - 2
+    for layer in range(last):
+        x, across, along = (net.hidden[layer - 1], stride, 1) if layer else (net.units, 1, net.units.shape[1])
+        weights, out, width = net.store[which][_start(sizes, layer) :], net.hidden[layer], sizes[layer + 1]
+        shape = net.samples, sizes[layer], width
+        product(out, stride, x, across, along, weights, width, shape, RECTIFY, out, net.picks)
+    depth, width, turned = sizes[last] + 1, sizes[-1], net.turned[-1]
+    transpose(turned, stride, net.store[which][_start(sizes, last) :], width, depth, width)
+    row_dots(net.units[-width:], turned, stride, net.hidden[-1], net.samples, depth)
+
+
+@inner
+def _carry_back(net: Net, count: int, from_input: int) -> None:
+    """Take the first `count` of the outputs' slopes down to the inputs from that one on."""
+    sizes, stride, last = net.sizes, net.hidden.shape[2], len(net.sizes) - 2
+    x, across, along = net.slopes[-sizes[-1] :], 1, net.slopes.shape[1]
+    for layer in range(last, 0, -1):
+        depth, width, turned = sizes[layer + 1], sizes[layer], net.turned[layer - 1]
+        transpose(turned, stride, net.store[WEIGHTS][_start(sizes, layer) :], depth, width, depth)
+        out, gate = net.hidden_slopes[layer - 1], net.hidden[layer - 1]
+        product(out, stride, x, across, along, turned, stride, (count, depth, width), MASK, gate, net.picks)
+        x, across, along = out, stride, 1
+    weights = net.store[WEIGHTS][from_input * sizes[1] :]
+    row_dots(net.slopes[from_input : sizes[0]], weights, sizes[1], net.hidden_slopes[0], count, sizes[1])
 
 
 @entry
-def backward(net: Net, to_weights: bool, from_input: int) -> None:
-    """Carry the outputs' slopes back: to the weights if asked, and to the inputs from that one on."""
-    at = 0
-    for layer in range(len(net.sizes) - 1):
-        at += (net.sizes[layer] + 1) * net.sizes[layer + 1]
-    end = len(net.units) - net.sizes[-1]
-    for layer in range(len(net.sizes) - 2, -1, -1):
-        depth, width = net.sizes[layer] + 1, net.sizes[layer + 1]
-        first, at = end - depth, at - depth * width
-        above = net.slopes[end : end + width]
-        if to_weights:
-            row_dots(net.store[GRADIENT][at:], net.units[first:end], above, net.samples)
-        skip = 0 if layer else from_input
-        out, gate = net.slopes[first + skip : end - 1], net.units[first + skip : end - 1]
-        weights = net.store[WEIGHTS][at + skip * width :]
-        product(out, gate, weights, width, 1, above, net.samples, MASK if layer else PLAIN)
-        end = first
+def backward(net: Net, from_input: int) -> None:
+    """Carry the outputs' slopes back to the weights, and to the inputs from that one on."""
+    sizes, stride, last = net.sizes, net.hidden.shape[2], len(net.sizes) - 2
+    for sample in range(net.samples):
+        net.picks[sample] = sample
+    _carry_back(net, net.samples, from_input)
+    for layer in range(last):
+        x, across, along = (net.hidden[layer - 1], 1, stride) if layer else (net.units, net.units.shape[1], 1)
+        out, above, width = (
+            net.store[GRADIENT][_start(sizes, layer) :],
+            net.hidden_slopes[layer],
+            sizes[layer + 1],
+        )
+        shape = sizes[layer] + 1, net.samples, width
+        product(out, width, x, across, along, above, stride, shape, PLAIN, out, net.picks)
+    depth, width, turned, below = sizes[last] + 1, sizes[-1], net.turned[-1], net.hidden[-1]
+    x, shape = net.slopes[-width:], (width, net.samples, depth)
+    product(turned, stride, x, x.shape[1], 1, below, stride, shape, PLAIN, turned, net.picks)
+    transpose(net.store[GRADIENT][_start(sizes, last) :], width, turned, stride, width, depth)
+
+
+@inner
+def to_inputs(net: Net, from_input: int) -> None:
+    """`backward` for a network with one output, to the inputs alone. A slope of zero costs nothing."""
+    slopes, picks, count = net.slopes[-1], net.picks, 0
+    for sample in range(net.samples):
+        slope = slopes[sample]
+        slopes[count], picks[count] = slope, sample
+        count += slope != 0
+    _carry_back(net, count, from_input)
+    for unit in range(from_input, net.sizes[0]):
+        row = net.slopes[unit]
+        assign(slopes, row[:count])
+        copy(row, 0.0)
+        for place in range(count):
+            row[picks[place]] = slopes[place]
 
 
 def _flushed(x: Lanes, least: float = NEGLIGIBLE) -> Lanes:
@@ -142,11 +192,18 @@ class Network:
         self, sizes: Sequence[int], batch: int, seed: int | Sequence[int] = 0, store: F32 | None = None
     ) -> None:
         self.sizes, self.batch, self.steps = list(sizes), batch, 0
-        count, ends = weight_count(sizes), np.cumsum(np.add(sizes, 1)) - 1
+        if len(sizes) < 3:
+            raise ValueError(f"a network of the sizes {self.sizes} has no hidden layer")
+        count, widths = weight_count(sizes), self.sizes[1:-1]
         store = _fresh_store(sizes, seed) if store is None else store
-        units, slopes = aligned(2, int(ends[-1]), sample_stride(batch))
-        units[ends[:-1]] = 1
-        self.net = Net(np.array(sizes, np.int64), store, units, slopes, whole_lines(batch))
+        units, slopes = aligned(2, sizes[0] + 1 + sizes[-1], odd_lines(batch))
+        stride = odd_lines(max(widths) + 1)
+        hidden, hidden_slopes = aligned(2, len(widths), whole_lines(batch), stride)
+        units[sizes[0]] = hidden[range(len(widths)), :, widths] = 1
+        turned, picks = aligned(len(widths), max(sizes[2:]) * stride), np.zeros(batch, np.int64)
+        self.net = Net(
+            np.array(sizes, np.int64), store, units, slopes, hidden, hidden_slopes, turned, picks, batch
+        )
         self.weights, self.gradient = store[WEIGHTS, :count], store[GRADIENT, :count]
         self.layers = split(self.weights, sizes)
         self.inputs, self.input_gradient = (rows[: sizes[0], :batch].T for rows in (units, slopes))
@@ -178,7 +235,7 @@ class Network:
         """Fill `gradient`, summed over the batch, and with `inputs` also `input_gradient`."""
         if output_gradient is not None:
             self.output_gradient[:] = output_gradient
-        backward(self.net, True, 0 if inputs else self.sizes[0])
+        backward(self.net, 0 if inputs else self.sizes[0])
 
     def adam(self, rate: float, decay: float = 0.0) -> None:
         self.steps += 1

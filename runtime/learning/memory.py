@@ -42,9 +42,9 @@ def _gather(
     for sample in range(first, last):
         pick = low + below(key, sample, count)
         end = ends[pick if pick < len(rows) else pick - len(rows)]
-        before, after = rows[end - 1], rows[end]
+        before, after, place = rows[end - 1], rows[end], np.uint64(sample)  # Unsigned, it is never wrapped.
         for column in range(len(before)):
-            pairs[0, column, sample], pairs[1, column, sample] = before[column], after[column]
+            pairs[0, column, place], pairs[1, column, place] = before[column], after[column]
 
 
 class Memory:

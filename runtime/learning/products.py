@@ -1,25 +1,26 @@
-"""The two matrix products that training needs, in tiles whose sums stay in registers.
+"""The matrix kernels that training needs, in tiles whose sums stay in registers.
 
-Activations have a row for each unit and a column for each sample, and registers run along the samples. So any
-layer width works without padding, and the backward pass needs no transposed weights.
+A matrix is an array, from its first element on, and a stride from row to row. Kernels read up to a register
+beyond a row's end, which `aligned` leaves room for, and change nothing there.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from runtime.arrays import F32
-from runtime.jit import inner
+from runtime.arrays import F32, I64
+from runtime.jit import assign, inner
 from runtime.learning.simd import FLOATS, LANES, REGISTERS, Lanes, emitted
 
 PLAIN, RECTIFY, MASK = range(3)  # what `product` does to a sum before it is stored
 
-# A tile's sums, and one line of each operand, fill the registers.
-ROWS, VECTORS = REGISTERS // 4, 3
-DOT_ROWS, DOT_COLUMNS = REGISTERS // 8, 4
+# A tile's sums, and one line of each operand, fit in the registers.
+ROWS, VECTORS = 5, REGISTERS // 8
 
 
 def _unpack(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
@@ -35,6 +36,10 @@ def _unpack(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
 def _step(builder: Any, pointer: Any, stride: Any, count: Any) -> Any:
     count = stride.type(count) if isinstance(count, int) else count
     return builder.gep(pointer, [builder.mul(stride, count)])
+
+
+def _line(builder: Any, pointer: Any, vectors: int) -> list[Lanes]:
+    return [Lanes.load(builder, builder.gep(pointer, [ir.IntType(64)(j * LANES)])) for j in range(vectors)]
 
 
 def _outer_sums(
@@ -54,126 +59,138 @@ def _outer_sums(
 
 
 def _tile(rows: int, vectors: int) -> Any:
-    def tile(out, gate, at, weights, first, across, along, x, column, depth, stride, finish):  # type: ignore[no-untyped-def]
-        """out[at + i stride + c] = Σₖ weights[first + i across + k along] x[column + k stride + c]"""
+    def tile(out, stride, a, across, along, b, b_stride, depth, finish, gate, picks, row, column, width):  # type: ignore[no-untyped-def]
+        """The part of `product` that begins at that row and column."""
 
     def emit(context: Any, builder: Any, kinds: Any, values: Any) -> None:
-        out, gate, at, weights, first, across, along, x, column, depth, stride, finish = _unpack(
+        out, stride, a, across, along, b, b_stride, depth, finish, gate, picks, row, column, width = _unpack(
             context, builder, kinds, values
         )
-        lanes = stride.type(LANES)
-
-        def line(array: Any, start: Any, row: Any) -> list[Lanes]:
-            begin = _step(builder, builder.gep(array, [start]), stride, row)
-            return [Lanes.load(builder, _step(builder, begin, lanes, j)) for j in range(vectors)]
+        out, b, gate = (builder.gep(array, [column]) for array in (out, b, gate))
+        out, a = _step(builder, out, stride, row), _step(builder, a, across, row)
 
         def operands(k: Any) -> Any:
-            begin = _step(builder, builder.gep(weights, [first]), along, k)
-            return lambda i: Lanes.splat(builder, builder.load(_step(builder, begin, across, i))), line(
-                x, column, k
+            begin, right = (
+                _step(builder, a, along, k),
+                _line(builder, _step(builder, b, b_stride, k), vectors),
             )
+            return lambda i: Lanes.splat(builder, builder.load(_step(builder, begin, across, i))), right
 
         sums = _outer_sums(builder, depth, (rows, vectors), operands)
+        room = Lanes.splat(builder, builder.sitofp(builder.sub(width, column), ir.FloatType()))
+        places = Lanes(builder, FLOATS([float(lane) for lane in range(LANES)]))
         for kind in (PLAIN, RECTIFY, MASK):
             with builder.if_then(builder.icmp_signed("==", finish, finish.type(kind))):
-                for i, row in enumerate(sums):
-                    for total, target, unit in zip(row, line(out, at, i), line(gate, at, i), strict=True):
-                        if kind == RECTIFY:
-                            total = total.where("<", 0, 0, total)
-                        target.set(unit.where(">", 0, total, 0) if kind == MASK else total)
+                bias = _line(builder, _step(builder, b, b_stride, depth), vectors * (kind == RECTIFY))
+                for i, totals in enumerate(sums):
+                    if kind == RECTIFY:
+                        totals = [total.where("<", 0, 0, total) for total in map(operator.add, totals, bias)]
+                    elif kind == MASK:
+                        pick = builder.load(builder.gep(picks, [builder.add(row, row.type(i))]))
+                        units = _line(builder, _step(builder, gate, stride, pick), vectors)
+                        totals = [
+                            unit.where(">", 0, each, 0) for unit, each in zip(units, totals, strict=True)
+                        ]
+                    targets = _line(builder, _step(builder, out, stride, i), vectors)
+                    for target, total in zip(targets, totals, strict=True):
+                        target.set(total if vectors > 1 else places.where("<", room, total, target))
 
     return emitted(emit, tile)
 
 
-def _fold(builder: Any, vectors: list[Any]) -> Any:
-    """One vector whose lane i is the sum of all the lanes of vectors[i]. Neighbours are added, in a tree."""
-    while len(vectors) > 1:
-        width = vectors[0].type.count
-        evens, odds = (
-            ir.Constant(ir.VectorType(ir.IntType(32), width), list(range(k, 2 * width, 2))) for k in (0, 1)
+def _unzip(builder: Any, vectors: list[Any]) -> list[list[Any]]:
+    """The even lanes of each pair of vectors, and the odd ones."""
+    halves = [ir.VectorType(ir.IntType(32), LANES)(list(range(k, 2 * LANES, 2))) for k in (0, 1)]
+    pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+    return [[builder.shuffle_vector(one, other, half) for one, other in pairs] for half in halves]
+
+
+def _dots(out, at, x, x_at, y, y_at, y_stride, steps):  # type: ignore[no-untyped-def]
+    """One register of `row_dots`."""
+
+
+def _emit_dots(context: Any, builder: Any, kinds: Any, values: Any) -> None:
+    out, at, x, x_at, y, y_at, y_stride, steps = _unpack(context, builder, kinds, values)
+
+    def operands(step: Any) -> Any:
+        left, right = (
+            _step(builder, builder.gep(array, [first]), step.type(LANES), step)
+            for array, first in ((y, y_at), (x, x_at))
         )
-        vectors = [
-            builder.fadd(builder.shuffle_vector(a, b, evens), builder.shuffle_vector(a, b, odds))
-            for a, b in zip(vectors[::2], vectors[1::2], strict=True)
-        ]
-    return vectors[0]
+        return lambda i: Lanes.load(builder, _step(builder, left, y_stride, i)), [Lanes.load(builder, right)]
+
+    sums = [total.value for (total,) in _outer_sums(builder, steps, (LANES, 1), operands)]
+    while len(sums) > 1:  # Neighbouring lanes are added, in a tree.
+        sums = list(map(builder.fadd, *_unzip(builder, sums)))
+    Lanes.load(builder, builder.gep(out, [at])).set(Lanes(builder, sums[0]))
 
 
-def _dots(rows: int, columns: int) -> Any:
-    def dots(out, at, width, x, x_at, y, y_at, steps, stride):  # type: ignore[no-untyped-def]
-        """out[at + i width + j] = Σₛ x[x_at + i stride + s] y[y_at + j stride + s]"""
-
-    def emit(context: Any, builder: Any, kinds: Any, values: Any) -> None:
-        out, at, width, x, x_at, y, y_at, steps, stride = _unpack(context, builder, kinds, values)
-
-        def operands(step: Any) -> Any:
-            def load(array: Any, start: Any, row: int) -> Lanes:
-                begin = _step(builder, builder.gep(array, [start]), stride, row)
-                return Lanes.load(builder, _step(builder, begin, stride.type(LANES), step))
-
-            return lambda i: load(x, x_at, i), [load(y, y_at, j) for j in range(columns)]
-
-        sums = [
-            total.value for row in _outer_sums(builder, steps, (rows, columns), operands) for total in row
-        ]
-        for first in range(0, len(sums), LANES):
-            group = sums[first : first + LANES]
-            folded = _fold(builder, group + [FLOATS(None)] * (LANES - len(group)))
-            for lane in range(0, len(group), columns):
-                picks = ir.Constant(ir.VectorType(ir.IntType(32), columns), list(range(lane, lane + columns)))
-                part = builder.shuffle_vector(folded, folded, picks)
-                target = _step(builder, builder.gep(out, [at]), width, (first + lane) // columns)
-                builder.store(part, builder.bitcast(target, part.type.as_pointer()), align=4)
-
-    return emitted(emit, dots)
+def _square(out, at, stride, x, x_at, x_stride):  # type: ignore[no-untyped-def]
+    """A square of `transpose`, one register wide."""
 
 
-_block, _strip, _line, _cell = _tile(ROWS, VECTORS), _tile(ROWS, 1), _tile(1, VECTORS), _tile(1, 1)
-_dot_block, _dot_line = _dots(DOT_ROWS, DOT_COLUMNS), _dots(1, DOT_COLUMNS)
-_dot_strip, _dot_cell = _dots(DOT_ROWS, 1), _dots(1, 1)
+def _emit_square(context: Any, builder: Any, kinds: Any, values: Any) -> None:
+    out, at, stride, x, x_at, x_stride = _unpack(context, builder, kinds, values)
+    out, x = builder.gep(out, [at]), builder.gep(x, [x_at])
+    rows = [Lanes.load(builder, _step(builder, x, x_stride, i)).value for i in range(LANES)]
+    for _ in range(LANES.bit_length() - 1):  # Each round moves one bit of the column's number to the row's.
+        evens, odds = _unzip(builder, rows)
+        rows = evens + odds
+    for i, row in enumerate(rows):
+        Lanes.load(builder, _step(builder, out, stride, i)).set(Lanes(builder, row))
+
+
+_block, _strip, _bar, _cell = _tile(ROWS, VECTORS), _tile(ROWS, 1), _tile(1, VECTORS), _tile(1, 1)
+_dot_line, _turn_square = emitted(_emit_dots, _dots), emitted(_emit_square, _square)
 
 
 @inner
 def product(
-    out: F32, gate: F32, weights: F32, across: int, along: int, x: F32, samples: int, finish: int
-) -> None:
-    """out[i] = Σₖ weights[i across + k along] x[k]. `MASK` keeps it only where gate[i] is positive."""
-    rows, depth, stride = len(out), len(x), x.shape[1]
-    column = 0
-    while column < samples:
-        wide = column + VECTORS * LANES <= samples
-        i = 0
+    out: F32, stride: int, a: F32, across: int, along: int, b: F32, b_stride: int,
+    shape: tuple[int, int, int], finish: int, gate: F32, picks: I64,
+) -> None:  # fmt: skip
+    """Row i of `out` = Σₖ a[i across + k along] × row k of `b`. `shape` counts the i, the k and the columns.
+
+    `RECTIFY` adds the next row of `b` as a bias, and keeps what is positive. `MASK` keeps a sum only where
+    row picks[i] of `gate` is positive. `gate` has the stride of `out`.
+    """
+    rows, depth, width = shape
+    j = 0
+    while j < width:
+        wide, i = j + VECTORS * LANES <= width, 0
         while i < rows:
-            at, first, tall = i * stride + column, i * across, i + ROWS <= rows
+            tall = i + ROWS <= rows
             if tall and wide:
-                _block(out, gate, at, weights, first, across, along, x, column, depth, stride, finish)
+                _block(out, stride, a, across, along, b, b_stride, depth, finish, gate, picks, i, j, width)
             elif tall:
-                _strip(out, gate, at, weights, first, across, along, x, column, depth, stride, finish)
+                _strip(out, stride, a, across, along, b, b_stride, depth, finish, gate, picks, i, j, width)
             elif wide:
-                _line(out, gate, at, weights, first, across, along, x, column, depth, stride, finish)
+                _bar(out, stride, a, across, along, b, b_stride, depth, finish, gate, picks, i, j, width)
             else:
-                _cell(out, gate, at, weights, first, across, along, x, column, depth, stride, finish)
+                _cell(out, stride, a, across, along, b, b_stride, depth, finish, gate, picks, i, j, width)
             i += ROWS if tall else 1
-        column += VECTORS * LANES if wide else LANES
+        j += VECTORS * LANES if wide else LANES
 
 
 @inner
-def row_dots(out: F32, x: F32, y: F32, samples: int) -> None:
-    """out[i len(y) + j] = x[i] · y[j]"""
-    rows, width, stride, steps = len(x), len(y), x.shape[1], samples // LANES
-    i = 0
-    while i < rows:
-        tall = i + DOT_ROWS <= rows
-        j = 0
-        while j < width:
-            at, wide = i * width + j, j + DOT_COLUMNS <= width
-            if tall and wide:
-                _dot_block(out, at, width, x, i * stride, y, j * stride, steps, stride)
-            elif tall:
-                _dot_strip(out, at, width, x, i * stride, y, j * stride, steps, stride)
-            elif wide:
-                _dot_line(out, at, width, x, i * stride, y, j * stride, steps, stride)
-            else:
-                _dot_cell(out, at, width, x, i * stride, y, j * stride, steps, stride)
-            j += DOT_COLUMNS if wide else 1
-        i += DOT_ROWS if tall else 1
+def row_dots(out: F32, x: F32, x_stride: int, y: F32, count: int, depth: int) -> None:
+    """out[i, j] = row i of `x` · y[j], for at least `count` of the j. `y` is padded with zeros both ways."""
+    steps, stride = (depth + LANES - 1) // LANES, y.shape[1]
+    for j in range(0, count, LANES):
+        for i in range(len(out)):
+            _dot_line(out, i * out.shape[1] + j, x, i * x_stride, y, j * stride, stride, steps)
+
+
+@inner
+def transpose(out: F32, stride: int, x: F32, x_stride: int, rows: int, columns: int) -> None:
+    """Row j of `out` = column j of `x`. Both are flat."""
+    if (rows == 1 and stride == 1) or (columns == 1 and x_stride == 1):
+        assign(out, x[: rows * columns])
+        return
+    tall, wide = rows - rows % LANES, columns - columns % LANES
+    for j in range(0, wide, LANES):
+        for i in range(0, tall, LANES):
+            _turn_square(out, j * stride + i, stride, x, i * x_stride + j, x_stride)
+    for j in range(0 if tall < rows else wide, columns):
+        for i in range(tall if j < wide else 0, rows):
+            out[np.uint64(j * stride + i)] = x[np.uint64(i * x_stride + j)]

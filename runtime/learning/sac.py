@@ -1,17 +1,18 @@
 """Soft actor-critic: to train from scratch, to judge a fixed policy, and to learn within a life."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from runtime.arrays import F32, Array
+from runtime.arrays import F32, I64, Array
+from runtime.binding import bind
 from runtime.learning import sac_kernels as kernels
 from runtime.learning.dense import GRADIENT, WEIGHTS, Layers, Network, from_arrays, to_arrays
 from runtime.learning.draws import stream_key
 from runtime.learning.experience import Columns
 from runtime.learning.memory import ANY, Memory
-from runtime.learning.simd import LINE, aligned, sample_stride, whole_lines
+from runtime.learning.simd import LINE, aligned, odd_lines
 
 _TWINS = ("q0_", "q1_")
 
@@ -99,7 +100,7 @@ class Sac:
     ) -> None:
         self.recipe = recipe = recipe or Recipe()
         self.columns = Columns(state_size, action_size, behaviour_size)
-        self.key, stride = stream_key(seed, 0), sample_stride(recipe.batch)
+        self.key, stride = stream_key(seed, 0), odd_lines(recipe.batch)
         self.actor = Network([state_size, *recipe.hidden, 2 * action_size], recipe.batch, [self.key, 0])
         sizes = [
             state_size + action_size * (1 + recipe.sees_base),
@@ -118,15 +119,20 @@ class Sac:
         work = aligned(kernels.HOLD + 1, stride)
         judged = recipe.batch - recipe.idle
         work[kernels.SHARE, :judged], work[kernels.EVERY, : recipe.batch] = 1 / judged, 1 / recipe.batch
-        nets = (self.actor.net, *(each.net._replace(samples=whole_lines(judged)) for each in self.critics))
-        self._arguments: tuple[Any, ...] = (*nets, self.pairs, work, self.noise, self.heat, self.state)
+        one, two = (each.net._replace(samples=judged) for each in self.critics)
+        parts = kernels.SacParts(
+            self.actor.net, one, two, self.pairs, work, self.noise, self.heat, self.state
+        )
+        self._update_critics = bind(kernels.update_critics, parts)
+        self._update_actor = None if recipe.evaluate else bind(kernels.update_actor, parts)
         self._results = self.state.view(np.float64)[: len(Stats._fields)]
+        self._steps: I64 = self.state["steps"]
         self._single = self.actor.with_batch(1)
         self._rng = np.random.default_rng([self.key, 3])
 
     @property
     def steps(self) -> int:
-        return int(self.state.view(np.int64)[-1])
+        return self._steps.item()
 
     @property
     def largest_reward(self) -> float:
@@ -140,9 +146,9 @@ class Sac:
 
     def update(self) -> Stats:
         """One update, on the batch in `pairs`."""
-        kernels.update_critics(*self._arguments)
-        if not self.recipe.evaluate:
-            kernels.update_actor(*self._arguments)
+        self._update_critics()
+        if self._update_actor:
+            self._update_actor()
         return Stats(*self._results.tolist())
 
     def act(self, state: Array, sample: bool = True) -> F32:

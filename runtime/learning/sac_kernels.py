@@ -1,15 +1,13 @@
-"""One update of soft actor-critic: twin critics, the actor, the temperature and the targets.
-
-`pairs` is a batch of transitions, as [before or after, experience column, sample].
-"""
+"""One update of soft actor-critic: twin critics, the actor, the temperature and the targets."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from runtime.arrays import F32, Struct
 from runtime.jit import entry, inner
-from runtime.learning.dense import GRADIENT, TARGET, WEIGHTS, Net, adam, backward, forward
+from runtime.learning.dense import GRADIENT, TARGET, WEIGHTS, Net, adam, backward, forward, to_inputs
 from runtime.learning.draws import normal, scramble
 from runtime.learning.experience import AROUSAL, FLAGS, REWARD
 from runtime.learning.simd import Lanes, clip, copy, exp, lanewise, log, tanh
@@ -20,6 +18,17 @@ FULL_AROUSAL = 0.25  # From here on, a row's anchor is at its weakest.
 
 # Rows of the work array. Each sample weighs SHARE in the critics' means and EVERY in the anchor's.
 SHARE, EVERY, LOG_PROB, GOAL, DRIVE, HOLD = range(6)
+
+
+class SacParts(NamedTuple):
+    actor: Net
+    one: Net
+    two: Net
+    pairs: F32  # a batch of transitions, as [before or after, experience column, sample]
+    work: F32
+    noise: F32
+    heat: F32  # the log temperature, stored as weights are
+    state: Struct  # the recipe and the results
 
 
 @lanewise
@@ -57,9 +66,10 @@ def _follow(target: Lanes, weights: Lanes, tau: Lanes) -> None:
 
 
 @lanewise
-def _winner(slope_one: Lanes, slope_two: Lanes, one: Lanes, two: Lanes) -> None:
-    slope_one.set(one.where("<", two, -1, 0))
-    slope_two.set(-1 - slope_one)
+def _winner(slope_one: Lanes, slope_two: Lanes, one: Lanes, two: Lanes, drive: Lanes) -> None:
+    slope = drive.where(">", 0, -1, 0)
+    slope_one.set(one.where("<", two, slope, 0))
+    slope_two.set(slope - slope_one)
 
 
 @lanewise
@@ -112,11 +122,10 @@ def _act(actor: Net, rows: F32, key: int, noise: F32, log_prob: F32, actions: F3
 
 
 @entry
-def update_critics(
-    actor: Net, one: Net, two: Net, pairs: F32, work: F32, noise: F32, heat: F32, state: Struct
-) -> None:
-    """`heat` is the log temperature, stored as weights are. `state` has the recipe and results."""
-    own, inputs = state[0], one.sizes[0]
+def update_critics(sac: SacParts) -> None:
+    actor, one, two, pairs = sac.actor, sac.one, sac.two, sac.pairs
+    work, noise, heat, own = sac.work, sac.noise, sac.heat, sac.state[0]
+    inputs = one.sizes[0]
     states, sent = inputs - len(noise), actor.sizes[0] + len(noise)
     own.steps += 1
     before, after, goal, share = pairs[0], pairs[1], work[GOAL], work[SHARE]
@@ -139,7 +148,7 @@ def update_critics(
         forward(critic, WEIGHTS)
         value = critic.units[-1]
         _error(critic.slopes[-1], value, goal, share)
-        backward(critic, True, inputs)
+        backward(critic, inputs)
         adam(critic.store, own.steps, own.critic_rate, 0.0)
         _follow(critic.store[TARGET], critic.store[WEIGHTS], own.tau)
         loss = total = 0.0
@@ -151,10 +160,10 @@ def update_critics(
 
 
 @entry
-def update_actor(
-    actor: Net, one: Net, two: Net, pairs: F32, work: F32, noise: F32, heat: F32, state: Struct
-) -> None:
-    own, inputs, actions = state[0], one.sizes[0], len(noise)
+def update_actor(sac: SacParts) -> None:
+    actor, one, two, pairs = sac.actor, sac.one, sac.two, sac.pairs
+    work, noise, heat, own = sac.work, sac.noise, sac.heat, sac.state[0]
+    inputs, actions = one.sizes[0], len(noise)
     states = inputs - actions
     before, drive, log_prob = pairs[0], work[DRIVE], work[LOG_PROB]
     own.temperature = np.exp(heat[WEIGHTS, 0])
@@ -163,10 +172,10 @@ def update_actor(
     copy(two.units[:inputs], one.units)
     forward(one, WEIGHTS)
     forward(two, WEIGHTS)
-    _winner(one.slopes[-1], two.slopes[-1], one.units[-1], two.units[-1])
-    backward(one, False, states)
-    backward(two, False, states)
     _locality(drive, work[HOLD], before[AROUSAL], work[SHARE], work[EVERY], own.anchor, own.calm_anchor)
+    _winner(one.slopes[-1], two.slopes[-1], one.units[-1], two.units[-1], drive)
+    to_inputs(one, states)
+    to_inputs(two, states)
     outputs, slopes = actor.units[-2 * actions :], actor.slopes[-2 * actions :]
     for j in range(actions):
         _actor_slopes(
@@ -174,7 +183,7 @@ def update_actor(
             one.units[states + j], one.slopes[states + j], two.slopes[states + j],
             drive, work[HOLD], own.temperature, own.faintest, own.steepest,
         )  # fmt: skip
-    backward(actor, True, actor.sizes[0])
+    backward(actor, actor.sizes[0])
     adam(actor.store, own.steps, own.actor_rate, 0.0)
     loss = surplus = 0.0
     for sample in range(actor.samples):

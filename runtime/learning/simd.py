@@ -33,15 +33,15 @@ def whole_lines(count: int) -> int:
     return -(-count // LINE) * LINE
 
 
-def sample_stride(batch: int) -> int:
+def odd_lines(count: int) -> int:
     """An odd number of cache lines, so that successive rows do not compete for the same cache sets."""
-    return whole_lines(batch) | LINE
+    return whole_lines(count) | LINE
 
 
 def aligned(*shape: int) -> F32:
-    """Zeros that begin on a cache line."""
+    """Zeros that begin on a cache line, with a line to spare after them."""
     size = math.prod(shape)
-    spare = np.zeros(size + LINE, np.float32)
+    spare = np.zeros(size + 2 * LINE, np.float32)
     start = -spare.ctypes.data % (4 * LINE) // 4
     return spare[start : start + size].reshape(shape)
 

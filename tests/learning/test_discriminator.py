@@ -5,12 +5,13 @@ from runtime.learning.dense import Network, to_arrays
 from runtime.learning.discriminator import LABEL, WEIGHT, OnlineDiscriminator
 from runtime.learning.experience import PULL, REWARD, Columns
 from runtime.learning.memory import Memory
-from runtime.learning.simd import aligned, sample_stride
+from runtime.learning.simd import aligned, odd_lines
 from tests.learning.reference import finite_differences, outputs
 
 COLUMNS = Columns(7, 1)  # one feature
 # Twin critics whose value is ten times that feature.
-CRITIC = {key: part for twin in ("q0_", "q1_") for key, part in to_arrays([([[10], [0]], [0])], twin).items()}
+LAYERS = [([[1, -1], [0, 0]], [0, 0]), ([[10], [-10]], [0])]
+CRITIC = {key: part for twin in ("q0_", "q1_") for key, part in to_arrays(LAYERS, twin).items()}
 
 
 def judge_and_life(positives, lived, batch=512):
@@ -55,7 +56,7 @@ def test_it_learns_to_tell_prior_from_life_and_rewards_by_either_formula():
     assert chance[0] < 0.1 and chance[-1] > 0.9
     expected = {True: -10 * np.log(1 - chance), False: 0.5 * np.clip(np.log(2 * chance), -4, 0)}
     for published, added in expected.items():
-        pairs = aligned(2, COLUMNS.size, sample_stride(16))
+        pairs = aligned(2, COLUMNS.size, odd_lines(16))
         pairs[1, 0], pairs[1, REWARD], pairs[1, PULL] = states, 3, 0.5
         judge.reward(pairs, published)
         np.testing.assert_allclose(pairs[1, REWARD], 3 + added, atol=1e-4)
