@@ -40,7 +40,7 @@ class Launch:
     def live(self, steps: int | None = None, log: str | Path | None = None) -> Summary:
         life, recorder = self.life, None
         if log is not None:
-            extra = {**self.extra, "drawing": life.body.drawing()}
+            extra = {**self.extra, "drawing": life.body.drawing(), "provider": life.tick.policy.provider}
             about = life.profile, life.bundle, life.body.layout, life.method, life.seed
             try:
                 recorder = Recorder(log, *about, extra, life.clock.realtime, self.resumed)

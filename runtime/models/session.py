@@ -23,6 +23,8 @@ _PROVIDERS = {
     "cpu": "CPUExecutionProvider",
 }
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
+_FATAL = 4  # Nothing less is logged, since whatever fails is raised as well.
+onnxruntime.set_default_logger_severity(_FATAL)
 
 
 class BoundGraph:
@@ -127,7 +129,7 @@ def _open(model: bytes, provider: str, spec: InferenceSpec) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = spec.threads
     options.inter_op_num_threads = 1
-    options.log_severity_level = 4  # Whatever fails is raised as well.
+    options.log_severity_level = _FATAL
     options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spec.spin)))
     # TF32 keeps 10 bits of each product, too few to match the pairs.
     settings: dict[str, dict[str, object]] = {"cuda": {"use_tf32": 0}, "cpu": {}}
@@ -161,6 +163,8 @@ def _explain(error: Exception) -> str:
             f"it has IR version {found[1]}, but {runtime} reads at most {found[2]}. "
             "Export it again with opset_version=17, or set its ir_version to 8"
         )
+    if "Please install TensorRT libraries" in text:
+        return "TensorRT's libraries are not installed, or not on LD_LIBRARY_PATH"
     if "INVALID_PROTOBUF" in text:
         return "not a whole ONNX graph; it may be truncated. Copy or export it again"
     cause = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", text)

@@ -93,7 +93,7 @@ class Replay:
         self.tick = Tick(profile, bundle, header.layout, method, header.seed)
         self.learner = new_learner(profile, bundle, method, header.seed)
         then = {"provider": header.extra.get("provider", self.tick.policy.provider), **header.machine}
-        now = {"provider": CPU_PROVIDER, **this_machine()}
+        now = {"provider": self.tick.policy.provider, **this_machine()}
         self.other_machine = {
             key: [then.get(key), value] for key, value in now.items() if then.get(key) != value
         }

@@ -130,6 +130,18 @@ def test_another_kind_of_cpu_agrees_within_a_tolerance_that_grows_only_for_learn
     assert 0 < result["tolerance_used"] < 1 and "cortex-a72" in result["notes"][0]
 
 
+def test_a_life_that_ran_on_a_gpu_is_compared_within_the_tolerance(capsys, reflexive, tmp_path):
+    def on_cuda(topic, message):
+        if topic == "/header":
+            assert message["extra"]["provider"] == "cpu"
+            message["extra"]["provider"] = "cuda"
+        elif topic == "/tick":
+            message["actions"]["original"][0] += 1e-6
+
+    result = replayed(capsys, rewrite(reflexive, tmp_path / "a.mcap", on_cuda), "--check")
+    assert (result["mismatches"], result["other_machine"]) == (0, {"provider": ["cuda", "cpu"]})
+
+
 def test_another_cpu_resynchronises_at_the_next_checkpoint(capsys, reflexive, tmp_path):
     def diverge(topic, message):
         if topic == "/header":
