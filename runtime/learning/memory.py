@@ -3,9 +3,10 @@
 import numpy as np
 
 from runtime.arrays import F32, I64, Array
-from runtime.jit import entry
+from runtime.jit import entry, inner
 from runtime.learning.draws import below, scramble
 from runtime.learning.experience import AROUSAL, FLAGS, REWARD, Columns, Flag
+from runtime.learning.simd import LINE, prefetch
 
 ANY, AROUSED = range(2)  # the kinds of transition that are listed
 _INVALID, _FIRST = int(Flag.INVALID), int(Flag.FIRST)
@@ -34,14 +35,23 @@ def _append(rows: F32, lists: I64, counts: I64, number: int, new: F32) -> None:
             counts[kind, (at + 1) % capacity] = count
 
 
+@inner
+def _end(ends: I64, pick: int) -> int:
+    return int(ends[pick if pick < len(ends) else pick - len(ends)])
+
+
 @entry
 def _gather(
     rows: F32, ends: I64, low: int, high: int, key: int, update: int, pairs: F32, first: int, last: int
 ) -> None:
     key, low, count = scramble(scramble(key, update), first), low % len(rows), high - low
+    width = rows.shape[1]
+    for sample in range(first, last):  # Ask for every row first, so that the waits for memory overlap.
+        end = _end(ends, low + below(key, sample, count))
+        for at in range((end - 1) * width, (end + 1) * width + LINE - 1, LINE):
+            prefetch(rows, at)
     for sample in range(first, last):
-        pick = low + below(key, sample, count)
-        end = ends[pick if pick < len(rows) else pick - len(rows)]
+        end = _end(ends, low + below(key, sample, count))
         before, after, place = rows[end - 1], rows[end], np.uint64(sample)  # Unsigned, it is never wrapped.
         for column in range(len(before)):
             pairs[0, column, place], pairs[1, column, place] = before[column], after[column]

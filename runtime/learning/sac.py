@@ -119,7 +119,12 @@ class Sac:
         work = aligned(kernels.HOLD + 1, stride)
         judged = recipe.batch - recipe.idle
         work[kernels.SHARE, :judged], work[kernels.EVERY, : recipe.batch] = 1 / judged, 1 / recipe.batch
-        one, two = (each.net._replace(samples=judged) for each in self.critics)
+        # Networks with the same hidden layers take turns with one scratch space, which spares the cache.
+        owner = (self.critics[0] if recipe.critic_hidden else self.actor).net
+        one, two = (
+            each.net._replace(samples=judged, hidden_slopes=owner.hidden_slopes, turned=owner.turned)
+            for each in self.critics
+        )
         parts = kernels.SacParts(
             self.actor.net, one, two, self.pairs, work, self.noise, self.heat, self.state
         )

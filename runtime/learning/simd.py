@@ -194,6 +194,21 @@ def lanewise(formula: Callable[..., None]) -> Any:
     return emitted(emit, formula)
 
 
+def _prefetch(array, at):  # type: ignore[no-untyped-def]
+    """Start to bring the line of that element of a contiguous array into the cache, and do not wait for it."""
+
+
+def _emit_prefetch(context: Any, builder: Any, kinds: Any, values: Any) -> None:
+    element = builder.gep(context.make_array(kinds[0])(context, builder, values[0]).data, [values[1]])
+    # To read, to keep in every level, and as data.
+    arguments = [builder.bitcast(element, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))]
+    signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+    builder.call(cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), arguments)
+
+
+prefetch = emitted(_emit_prefetch, _prefetch)
+
+
 @lanewise
 def copy(target: Lanes, source: Lanes) -> None:
     """The source may be a number."""
