@@ -37,7 +37,10 @@ def main() -> int:
         wanted = [str(own_wheel(Path(scratch))), *TEST_TOOLS.split(), *args.pins]
         subprocess.run([python, "-m", "pip", "install", "-q", "--no-compile", *wanted], check=True)
         subprocess.run([python, "-c", SHOW_VERSIONS], check=True)
-        tests = [f"tests/{name}" for name in (*ONBOARD.split(), "test_jit.py", "test_profile.py")]
+        tests = [
+            f"tests/{name}"
+            for name in (*ONBOARD.split(), "test_binding.py", "test_jit.py", "test_profile.py")
+        ]
         apart = {**os.environ, "NUMBA_CACHE_DIR": os.path.join(scratch, "kernels")}
         return subprocess.run(
             [python, "-m", "pytest", "-q", "-rsf", "--tb=short", "--continue-on-collection-errors", *tests],

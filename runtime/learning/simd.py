@@ -195,7 +195,7 @@ def lanewise(formula: Callable[..., None]) -> Any:
 
 
 def _prefetch(array, at):  # type: ignore[no-untyped-def]
-    """Start to bring the line of that element of a contiguous array into the cache, and do not wait for it."""
+    """Start to bring that element of a contiguous array into the cache. Any place is safe to ask for."""
 
 
 def _emit_prefetch(context: Any, builder: Any, kinds: Any, values: Any) -> None:
