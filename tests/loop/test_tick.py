@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from runtime.errors import InputError
-from runtime.launch import open_life
+from runtime.ground.pack import pack_policy
 from runtime.loop.decision import decide, intend
 from runtime.loop.limits import actuator_table, limit
 from runtime.loop.method import METHODS, MODES, find_method
@@ -10,8 +10,10 @@ from runtime.loop.record import ADAPTED, ORIGINAL, SIGNAL, Override, Phase
 from runtime.loop.robot import robot_layout
 from runtime.loop.tick import Tick
 from runtime.models.observation import conclude
+from runtime.readings import Layout
 from runtime.sensors.hub import sensor_channels
 from tests.affect.test_reflex import BUNDLE, PROFILE, actions, live, signal
+from tests.models.builders import contract_for, profile_for, sum_graph
 
 
 def test_a_life_meets_a_fire_goes_round_it_realigns_and_finds_the_victim():
@@ -66,12 +68,15 @@ def test_a_tick_thawed_at_any_moment_goes_on_exactly(scenario, method):
         assert (again.signals == record.signals).all()
 
 
-def test_every_mode_and_body_shares_one_compiled_tick():
+def test_every_mode_and_body_shares_one_compiled_tick(tmp_path):
+    Tick(PROFILE, BUNDLE, robot_layout(PROFILE), MODES["frozen"], 0)
+    compiled = [len(kernel.signatures) for kernel in (conclude, intend, decide)]
     for method in [*MODES.values(), *METHODS.values()]:
         Tick(PROFILE, BUNDLE, robot_layout(PROFILE), method, 0)
-    for name in ("lava", "cheetah"):
-        open_life(scenario=name).life.body.close()
-    assert len(decide.signatures) == len(intend.signatures) == len(conclude.signatures) == 1
+    plain = pack_policy(sum_graph((1, 3)), tmp_path / "plain", contract_for({"terms": [{"channel": "x"}]}))
+    for method in MODES.values():
+        Tick(profile_for(task={"success": {"channel": "x", "above": 1}}), plain, Layout({"x": 3}), method, 0)
+    assert [len(kernel.signatures) for kernel in (conclude, intend, decide)] == compiled
 
 
 def test_readings_of_another_type_are_converted_and_of_another_size_refused():
