@@ -1,6 +1,7 @@
 """One face for every motor controller. Only connect(), arm() and close() ever wait."""
 
 import math
+import operator
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -44,7 +45,7 @@ class Controller:
         self.name = name
         self.telemetry: Telemetry | None = None  # the newest, however old
         self._link = Link(port, on_event)
-        self._signs = tuple(signs)
+        self._signs, self._flips = tuple(signs), -1 in signs
         self._outside_cutoff = outside_cutoff
         self._now, self._sleep, self._on_event = now, sleep, on_event
         self._wanted = self._estop = self._flowing = self._closed = False
@@ -98,12 +99,11 @@ class Controller:
         now_s = self._driven_s = self._now()
         if not (math.isfinite(sum(values)) and now_s - self._heard_s <= SILENT_S):
             self._send(None, now_s)
-            return
-        clipped = list(values)
-        for place, sign in enumerate(self._signs):
-            value = clipped[place]
-            clipped[place] = sign * (1.0 if value > 1.0 else -1.0 if value < -1.0 else value)
-        self._send(clipped, now_s)
+        elif self._flips or min(values) < -1.0 or max(values) > 1.0:
+            signed = map(operator.mul, self._signs, values)
+            self._send([1.0 if value > 1.0 else -1.0 if value < -1.0 else value for value in signed], now_s)
+        else:
+            self._send(list(values), now_s)  # A driver may keep it.
 
     def poll(self) -> Telemetry | None:
         """What the controller has said since the last call. Call it once a tick, before drive()."""

@@ -197,7 +197,9 @@ def fit_discriminator(
 def judge_graph(evidence: tuple[F64, F64], discriminator: Layers, inverse: Regression) -> bytes:
     graph, actions = Graph(), len(inverse.skip[1])
     transition = graph.input("transition", (None, len(evidence[0])))
-    seen = graph.op("Clip", graph.dense(transition, [evidence]), -EVIDENCE_CLIP, EVIDENCE_CLIP)
+    seen = graph.op(
+        "Clip", graph.dense(transition, [evidence]), -EVIDENCE_CLIP, EVIDENCE_CLIP, name="evidence"
+    )
     weights, bias = discriminator[-1]
     doubt = graph.dense(seen, [*discriminator[:-1], (-weights, -bias)])
     graph.output("error", graph.op("Sigmoid", doubt), (None, 1))

@@ -142,19 +142,9 @@ class Tick:
             number, now_s, readings.frame_time_s, policy.found, judged, distance, vetoed
         )
         self.number = number + 1
-        signals, actions, experience = self._signals.copy(), self._actions.copy(), self._experience.copy()
-        return Record(
-            number,
-            now_s,
-            self.weight_version,
-            readings,
-            perceived,
-            signals,
-            actions,
-            faults,
-            experience,
-            done,
-        )
+        signals, actions, row = self._signals.copy(), self._actions.copy(), self._experience.copy()
+        fields = number, now_s, self.weight_version, readings, perceived, signals, actions, faults, row, done
+        return tuple.__new__(Record, fields)  # `Record(...)` is Python, and takes twice as long.
 
     def _begin_episode(self) -> None:
         self.policy.reset()

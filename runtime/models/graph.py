@@ -94,7 +94,8 @@ class Graph:
         return self.op("Min", self.op("Max", x, low), high)
 
     def output(self, name: str, tensor: str, shape: Sequence[int | None]) -> None:
-        self.op("Identity", tensor, name=name)
+        if tensor != name:
+            self.op("Identity", tensor, name=name)
         self._fields.append((12, _value_info(name, shape, np.float32)))
 
     def to_bytes(self) -> bytes:
