@@ -64,7 +64,7 @@ class ActorParts(NamedTuple):
 
 @inner
 def _layer(weights: F32, x: F32, out: F32, rectify: bool) -> None:
-    """Training's products run along a batch. For one sample, registers have to run along the outputs."""
+    """For one sample. Unlike training's products, it gives the same bits on every processor."""
     depth, width = len(x), len(out)
     assign(out, weights[depth * width : (depth + 1) * width])
     for k in range(0, depth - 3, 4):  # Four rows at once, so that the sums are stored a quarter as often.
