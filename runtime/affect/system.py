@@ -69,7 +69,7 @@ class Affect(Freezable):
         method: Method,
         threshold: float,
     ) -> None:
-        self.settings = as_struct(
+        settings = as_struct(
             **spec.model_dump(exclude={"safety"}),
             **{f"use_{name}": getattr(method, name) for name in _SWITCHES},
             threshold=threshold,
@@ -78,13 +78,12 @@ class Affect(Freezable):
         )
         self.curves = curve_table(hazards, layout, sensors)
         self.felt = np.zeros(len(self.curves), FELT)
-        self.edges = np.zeros(EDGES, EDGE)
-        self.mood = np.zeros(1, MOOD)
+        edges, mood = np.zeros(EDGES, EDGE), np.zeros(1, MOOD)
         self.signals = np.zeros(1, SIGNALS_DTYPE)
-        self.parts = AffectParts(self.settings, self.curves, self.felt, self.edges, self.mood, self.signals)
+        self.parts = AffectParts(settings, self.curves, self.felt, edges, mood, self.signals)
         self.reset()
 
     def reset(self) -> None:
         for array in self._state().values():
             array[:] = 0
-        self.edges["until_s"] = -math.inf
+        self.parts.edges["until_s"] = -math.inf

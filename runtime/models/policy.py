@@ -45,10 +45,8 @@ class Policy:
         self.features: F32 = np.zeros(bundle.feature_size, np.float32)
         self.action: F64 = np.zeros(bundle.action_size)
         self.found = 0.0
-        self.values, self.times_s = (
-            np.zeros(layout.size),
-            np.zeros(len(layout.index)),
-        )  # as `run` last read them
+        # The readings of the last `run`, where kernels can be bound to them.
+        self.values, self.times_s = np.zeros(layout.size), np.zeros(len(layout.index))
         self._stop = np.array([actuator.stop for actuator in profile.actuators.values()])
         self._observation = np.zeros(contract.observation_size, np.float32)
         self._history = np.zeros((contract.history_shape[0] + 1, contract.history_shape[1]))
