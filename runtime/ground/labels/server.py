@@ -2,7 +2,10 @@
 
 import json
 import secrets
+import socket
 import threading
+import weakref
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -47,7 +50,7 @@ class LabelPage:
         self._showing: dict[str, int | None] = {}
         self._lock = threading.Lock()
         try:
-            self._server = _Server(("127.0.0.1", port), _Handler)
+            self._server = _Server(port)
         except OSError as error:
             raise InputError(f"port {port}: {error.strerror}; choose another with --port") from error
         self._server.page = self
@@ -99,7 +102,25 @@ class LabelPage:
 
 
 class _Server(ThreadingHTTPServer):
+    """Closing waits for the replies under way, since the store and the process may end right after."""
+
     page: LabelPage
+    daemon_threads = False
+
+    def __init__(self, port: int) -> None:
+        self._connections: weakref.WeakSet[socket.socket] = weakref.WeakSet()
+        super().__init__(("127.0.0.1", port), _Handler)
+
+    def get_request(self) -> tuple[socket.socket, Any]:
+        connection, address = super().get_request()
+        self._connections.add(connection)
+        return connection, address
+
+    def server_close(self) -> None:
+        for connection in self._connections:  # A browser keeps spare ones open, with nothing to ask.
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RD)
+        super().server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,6 +1,8 @@
+import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from http.client import HTTPException
@@ -10,7 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from runtime.errors import InputError
-from runtime.ground.labels.server import LabelPage
+from runtime.ground.labels.server import LabelPage, _Handler
 from runtime.ground.labels.store import LabelStore, audit_topic, teaching_topic
 from tests.ground.labels.builders import post, sample_clip
 
@@ -96,3 +98,24 @@ def test_a_label_after_the_finish_is_not_acknowledged():
         assert post(page.url + "finish", person="one")["finished"]
         with pytest.raises(HTTPError, match="400"):
             post(page.url + "label", person="two", question=1, answer="passed")
+
+
+def test_the_finish_is_answered_before_the_command_closes_its_store():
+    store = filled(AUDIT, 1)
+    waiting = store.waiting
+    store.waiting = lambda *whose: time.sleep(0.5) or waiting(*whose)  # a slow disk
+    with ThreadPoolExecutor(1) as pool, closing(store), LabelPage(store, AUDIT) as page:
+        reply = pool.submit(post, page.url + "finish", person="one")
+        page.finished.wait(60)
+    assert reply.result()["finished"]
+
+
+def test_a_connection_that_a_browser_keeps_spare_is_closed_with_the_page(monkeypatch):
+    monkeypatch.setattr(_Handler, "timeout", 120)
+    with socket.socket() as spare, ThreadPoolExecutor(1) as pool:
+        spare.settimeout(60)
+        page = LabelPage(filled(AUDIT, 1), AUDIT).__enter__()
+        spare.connect(("127.0.0.1", urlsplit(page.url).port))
+        post(page.url + "next", person="one")  # Connections are accepted in order.
+        pool.submit(page.__exit__)
+        assert spare.recv(1) == b""
