@@ -66,7 +66,15 @@ class Relay:
         self.port = self.listener.getsockname()[1]
         self.bytes_left = float("inf")
         self._ends = []
-        threading.Thread(target=self._serve, args=(port,), daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, args=(port,), daemon=True)
+        self._thread.start()
+
+    def close(self):
+        # A thread left in accept() would take the connections of the next listener with its descriptor.
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.cut()
+        self._thread.join()
+        self.listener.close()
 
     def cut(self):
         for end in self._ends:
@@ -135,6 +143,6 @@ class Loopback(contextlib.AbstractContextManager):
         ).stdout
 
     def __exit__(self, *_):
-        self.relay.listener.close()
+        self.relay.close()
         self._server.kill()
         self._server.wait()
