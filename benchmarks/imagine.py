@@ -14,9 +14,8 @@ from runtime.core.arrays import F32
 from runtime.errors import import_extra
 from runtime.learning.fitting.imagination import BODY_UNITS, POLICY_UNITS
 from runtime.learning.imagination.correction import RESIDUAL_UNITS
-from runtime.learning.imagination.rollout import SteeredRollout
+from runtime.learning.imagination.rollout import HORIZON, SteeredRollout
 from runtime.learning.imagination.space import FURTHEST, Space
-from runtime.learning.imagination.training import HORIZON
 from runtime.learning.networks.smooth import BEND, RUNS, Matrices, SmoothNetwork, fresh_matrices
 from runtime.models.roles import Role, Roles
 

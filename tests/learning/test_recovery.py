@@ -61,7 +61,7 @@ def test_the_correction_ends_soon_after_the_fault_does():
 def test_a_correction_that_does_harm_is_taken_back(monkeypatch):
     follow = training.CorrectionTrainer.in_use
     monkeypatch.setattr(
-        training.CorrectionTrainer, "in_use", lambda self: (-follow(self)[0], follow(self)[1] * 0)
+        training.CorrectionTrainer, "in_use", lambda *given: (-follow(*given)[0], follow(*given)[1] * 0)
     )
     _, records, summary = lived(1500, bent_knee)
     assert summary["learning"]["taken_back"] and (changes(records)[750:] > 0).mean() < 0.4

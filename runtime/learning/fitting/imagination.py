@@ -7,8 +7,9 @@ import numpy as np
 
 from runtime.core.arrays import F32, I64, Array
 from runtime.learning.imagination.healthy import Healthy, Scorer, command_terms, named
+from runtime.learning.imagination.refitting import FITTED_STEPS, BodyTrainer
+from runtime.learning.imagination.rollout import HORIZON
 from runtime.learning.imagination.space import Space
-from runtime.learning.imagination.training import FITTED_STEPS, HORIZON, BodyTrainer
 from runtime.learning.imagination.watch import calibrate
 from runtime.learning.networks.smooth import RUNS, Matrices, SmoothNetwork, as_slots, fresh_matrices
 from runtime.learning.prior import Prior
@@ -23,6 +24,8 @@ SLOTS = 4  # in a batch
 RATE = 3e-3
 WIDER = 2.0
 SPARSITY = 0.3
+STRAYING = 2.5  # standard deviations
+FOLLOWING = 2.5  # At this weight, a fault costs about what it does in a standardised reward.
 DISCOUNT, FALL = 0.95, 20.0
 MOST_FEATURES = 1000
 LEAST_COPIED = 0.8  # of the variance of the policy's actions
@@ -135,10 +138,11 @@ def frames_of(space: Space, prior: Prior) -> F32:
 def _own_rows(space: Space, frames: F32, at: I64) -> I64:
     """For each actuator, the rows of the one, of its joint's position and speed, and of its actions."""
     positions, speeds = 1 + space.roles.joints, np.zeros(space.actions, int)
-    arrived = frames[at + 1][:, space.sensed]
+    during = (frames[at] + frames[at + 1])[:, space.sensed]
+    during /= spread_of(during)
     for actuator in np.flatnonzero(positions):
         moved = frames[at + 1, positions[actuator]] - frames[at, positions[actuator]]
-        likeness = np.abs(moved @ (arrived + frames[at][:, space.sensed])) / (2 * len(at) * spread_of(moved))
+        likeness = np.abs(moved @ during) / (len(at) * spread_of(moved))
         likeness[space.sensed == positions[actuator]] = 0
         speeds[actuator] = space.sensed[likeness.argmax()] * (likeness.max() > 0.5)
     return np.vstack(
@@ -174,9 +178,15 @@ def _fit_models(
     arrivals = space.arrivals(frames[at], frames[at + 1])
     rewards = prior.reward[at] if np.ptp(prior.reward[at]) else _following(space, arrivals)
     rewarded, rewards = np.ptp(rewards) > 0, (rewards - rewards.mean()) / spread_of(rewards)
-    states = frames[:, : space.size].copy()
+    states, scores = frames[:, : space.size].copy(), rewards
+    if rewarded and not np.ptp(prior.reward[at]) and not _was_pushed(prior):
+        # Healthy logs never stray as far as a damaged body will, but following is known everywhere.
+        sizes = rng.uniform(0, STRAYING, (len(at), 1))
+        arrivals[:, space.sensed] += sizes * rng.normal(size=(len(at), len(space.sensed)))
+        scores = FOLLOWING * _following(space, arrivals)
+        scores -= scores.mean()
     arrivals[:, space.chosen] = states[:, space.chosen] = 0
-    reward = _regress(arrivals, rewards[:, None], SMALL_UNITS, steps, rng, SPARSITY)
+    reward = _regress(arrivals, scores[:, None], SMALL_UNITS, steps, rng, SPARSITY)
     returns = _returns(rewards, prior, at) * (1 - DISCOUNT)
     value = _regress(states, returns[:, None], SMALL_UNITS, steps // 2, rng, SPARSITY)
     return {

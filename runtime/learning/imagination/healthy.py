@@ -10,7 +10,8 @@ from runtime.learning.networks.smooth import Matrices, SmoothNetwork
 from runtime.models.bundle import Bundle
 from runtime.models.roles import Roles
 
-OWN_POSITION, OWN_SPEED = 1, 2  # rows of `own_rows`; row 0 of a frame stands for one that is not known
+# Rows of `own_rows`, in which row 0 of a frame stands for one that is not known.
+OWN_POSITION, OWN_SPEED, OWN_ACTIONS = 1, 2, slice(3, None)
 NETWORKS = ("body", "policy", "reward", "value")
 
 

@@ -18,13 +18,10 @@ from runtime.learning.imagination.correction import Learned, residual_caps
 from runtime.learning.imagination.diagnosis import changed_parts
 from runtime.learning.imagination.healthy import Healthy
 from runtime.learning.imagination.history import BATCH, History
-from runtime.learning.imagination.training import (
-    FITTED_STEPS,
-    HORIZON,
-    BodyRefitter,
-    CorrectionTrainer,
-    Stance,
-)
+from runtime.learning.imagination.refitting import FITTED_STEPS, BodyRefitter
+from runtime.learning.imagination.regime import regime_of
+from runtime.learning.imagination.rollout import HORIZON
+from runtime.learning.imagination.training import LEAST_TILT, CorrectionTrainer, Stance
 from runtime.learning.learner import MOST_LAG_ROWS
 from runtime.learning.networks.smooth import RUNS
 from runtime.learning.trial import BLOCK_S, PROBE_S, Finding, Trial
@@ -32,19 +29,19 @@ from runtime.profile import Profile
 
 WINDOW_ROWS, RECENT_ROWS, RECENT_RUNS = 1500, 150, 8
 ROUND_S, USUAL_WEIGHTS = 0.1, 45_000  # A body model with more weights than that has its rounds less often.
-BODY_STEPS, BODY_RATE = 4, 3e-4
-CORRECTION_STEPS, CORRECTION_RATE = 2, 1e-3
+CORRECTION_STEPS = 2
 LEAST_ROWS = 35  # before the first correction is imagined
-NOISE, UNPUSHED_NOISE = 0.06, 0.1  # in standard deviations of the actions
 MILD = 0.04  # A loss smaller than this, in standard deviations of the reward, is left alone.
 FALL_COST_S = 3.0  # A fall costs as much as a loss of one standard deviation for this long.
 STUMBLE = 0.15  # of pain
-SETTLE_S, HEALED_S, NAMING_S = 15.0, 1.5, 0.6
+HEALED_S, NAMING_S = 1.5, 0.6
 RELAPSE_S = 20.0  # A change that comes back so soon only shows at times, and must then stay away this long.
 EPISODIC = 6.0
+IDLING = 3.0  # rounds left out for each that is done, while a change does not matter
 STEADY_S = 1.5  # upright, before a body that has fallen is corrected
-RESTING = 3.0  # A settled learner leaves out so many rounds for each that it does.
+RISKED = 0.7  # With no pushes to go on, a leaning body is only trimmed for a smaller loss than this.
 FRESH_ROWS, BETTER_FIT = 10, 0.7
+EXPLAINED = 1.5  # Errors above so many times the healthy model's must be outweighed by the loss.
 
 # What holds the correction nearer to nothing: a full pain modulator, few rows, a loss that is less than
 # severe, and a model whose errors are more than so many times the healthy one's.
@@ -70,6 +67,7 @@ class Progress(Fields):
     wariness: float = 1.0  # It grows with each change that is taken back.
     unexplained: float = 1.0  # the life's model's error, against the healthy one's on the healthy body
     ache: float = 0.0  # the worst lasting loss
+    lean: float = 0.0  # the usual one since the onset, in radians, if the bundle had no pushes
     stumbling: bool = False
     has_fallen: bool = False  # with no correction
     told: float = -1.0  # the share won back that the user last heard of
@@ -90,7 +88,7 @@ class Recovery(Composite):
         self._blank = super().freeze()
         size = max(1.0, len(self.body.network.weights) / USUAL_WEIGHTS)
         self.round_rows = max(BATCH, ROUND_S * profile.rate_hz) * size / profile.learning.effort
-        self._noise = NOISE if healthy.number("pushed") else UNPUSHED_NOISE
+        self._regime = regime_of(healthy)
         self.news: list[account.News] = []
         self.rehearse()
 
@@ -124,8 +122,11 @@ class Recovery(Composite):
         return not rows % BATCH and self._is_strange(rows - 1)
 
     def write(self, learned: Learned) -> None:
-        learned.noise[:] = self._noise * (1 - self.progress.pleasure_modulator)
-        learned.trim[:], learned.residual[:] = self.trainer.in_use()
+        now = self.progress
+        learned.noise[:] = self._regime.noise * (1 - now.pleasure_modulator) * min(1.0, now.ache / SEVERE)
+        learned.trim[:], learned.residual[:] = self.trainer.in_use(self._inverse())
+        if now.lean > LEAST_TILT and now.ache < RISKED:
+            learned.noise[:] = learned.residual[:] = 0
 
     def follow(self, number: int, row: F32, fell: bool) -> None:
         """Account for one row that the history holds."""
@@ -168,11 +169,12 @@ class Recovery(Composite):
         now, history = self.progress, self.history
         if now.stage == Stage.WATCHING or self._healthy.is_speed_blind:
             return {}
-        if now.stage == Stage.MEASURING and self._matters() and self._is_steady(end):
+        if now.stage == Stage.MEASURING and self._matters() and self._is_explained() and self._is_steady(end):
             now.stage = Stage.CORRECTING
             self.news.append(account.trying())
         idle = now.stage == Stage.MEASURING and (end - now.onset) * self._period_s > 3
-        gap = self.round_rows * (1 + RESTING * max(idle, now.pleasure_modulator * (self.won_back or 0)))
+        settled = self._regime.resting * now.pleasure_modulator * (self.won_back or 0)
+        gap = self.round_rows * (1 + max(IDLING * idle, settled))
         first = max(now.onset, end - WINDOW_ROWS)
         short = history.starts(first, end, FITTED_STEPS)
         if end - now.trained_at < gap or len(short) < BATCH:
@@ -184,9 +186,8 @@ class Recovery(Composite):
         ):
             self.trial.off_s = max(self.trial.off_s, PROBE_S * (now.stage == Stage.CORRECTING))
         now.ache = max(now.ache, -float(np.median(self.trial.without + self.trial.using or [0.0])))
-        if self.correcting and not now.stumbling and not self._healthy.number("pushed"):
-            fresh = np.arange(max(first, now.trained_at), end)
-            self.trainer.integrate(history.frames[fresh % history.capacity], len(fresh) * self._period_s)
+        if not self._healthy.number("pushed"):
+            self._steer_by_measures(first, end)
         rounds, now.trained_at = max(1, round(BATCH / gap)), end
         long = history.starts(first, end, HORIZON) if end - now.onset >= LEAST_ROWS else short[:0]
         rng = np.random.default_rng([self._seed % 2**64, update])
@@ -201,6 +202,15 @@ class Recovery(Composite):
         self.trial.thaw(trial)
         self.progress.stage, self.progress.onset = min(stage, Stage.MEASURING), onset
 
+    def _steer_by_measures(self, first: int, end: int) -> None:
+        """Where the model cannot be trusted for the trim, or to foresee a topple."""
+        now, healthy = self.progress, self._healthy
+        frames = self.history.frames[np.arange(first, end) % self.history.capacity]
+        now.lean = float(np.linalg.norm(frames[:, healthy.gravity].mean(axis=0) * healthy.lean_gain))
+        if self.correcting and not now.stumbling:
+            fresh = frames[max(0, now.trained_at - first) :]
+            self.trainer.integrate(fresh, len(fresh) * self._period_s)
+
     def _round(self, rng: np.random.Generator, short: I64, long: I64, pain_modulator: float) -> None:
         def draw(starts: I64) -> I64:
             return np.r_[
@@ -208,13 +218,13 @@ class Recovery(Composite):
             ]
 
         now, frames = self.progress, self.history.frames
-        for _ in range(BODY_STEPS):
-            self.body.step(frames, draw(short)[None], BODY_RATE)
+        for _ in range(self._regime.body_steps):
+            self.body.step(frames, draw(short)[None], self._regime.body_rate)
         if now.stumbling or not len(long):
             return
-        stance = self._stance(len(long), pain_modulator)
+        stance, inverse = self._stance(len(long), pain_modulator), self._inverse()
         for _ in range(CORRECTION_STEPS):
-            missed = self.trainer.step(frames, draw(long), stance, rng)
+            missed = self.trainer.step(frames, draw(long), stance, inverse, rng)
             now.unexplained += max(0.05, 1 / self.trainer.residual.steps) * (missed - now.unexplained)
 
     def _stance(self, runs: int, pain_modulator: float) -> Stance:
@@ -223,8 +233,15 @@ class Recovery(Composite):
         doubt = max(1.0, now.unexplained / UNEXPLAINED) ** 2
         wary = now.wariness * (1 + WARY * pain_modulator)
         mild = SEVERE / min(SEVERE, max(now.ache, SEVERE / 4)) if hurts else 1.0
-        rate = CORRECTION_RATE * (1 - 0.6 * now.pleasure_modulator)
+        rate = self._regime.correction_rate * (1 - 0.6 * now.pleasure_modulator)
         return Stance(rate, doubt * wary * mild * (1 + EARLY_ROWS / runs), 1 / doubt / mild**2, hurts * wary)
+
+    def _inverse(self) -> F32:
+        return self.body.inverse() / np.float32(self.progress.wariness)
+
+    def _is_explained(self) -> bool:
+        """What the model cannot follow, such as sliding feet, is risked only for a large loss."""
+        return self.progress.unexplained - EXPLAINED < -float(np.median(self.trial.without or [0.0]))
 
     def _is_strange(self, number: int) -> bool:
         at = number % self.history.capacity
@@ -257,7 +274,7 @@ class Recovery(Composite):
             self._take_back("the robot did better without it")
             return
         if self._method.pleasure and self._method.pleasure_modulator:
-            step = BLOCK_S / SETTLE_S * (1 if finding == Finding.BETTER else 0.5)
+            step = BLOCK_S / self._regime.settle_s * (1 if finding == Finding.BETTER else 0.5)
             now.pleasure_modulator = min(1.0, now.pleasure_modulator + step)
         if finding == Finding.UNSURE:
             trial.doubt(2 if trial.gain < 0 else 1)

@@ -14,7 +14,13 @@ from runtime.learning.imagination.space import FURTHEST, Space
 from runtime.learning.networks.simd import Lanes, aligned, clip, copy, lanewise
 from runtime.learning.networks.smooth import RUNS, Slots, SmoothNetwork, backward_slot, forward_slot
 
+HORIZON = 24  # steps in an imagined run
 _LOW, _HIGH, _CAP = range(3)
+
+
+def along(rows: F32, starts: I64, steps: int) -> F32:
+    """[step, column, run], from a ring of rows."""
+    return rows[(starts + np.arange(steps)[:, None]) % len(rows)].transpose(0, 2, 1)
 
 
 class Frames(NamedTuple):

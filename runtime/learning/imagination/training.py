@@ -1,4 +1,4 @@
-"""One step of each of the two things that are trained: the body model, and the correction."""
+"""One step of training the correction, and the versions of it that can be gone back to."""
 
 from typing import NamedTuple
 
@@ -7,29 +7,18 @@ import numpy as np
 from runtime.core.arrays import F32, I64, Frozen
 from runtime.learning.imagination.correction import flattened, residual_sizes
 from runtime.learning.imagination.healthy import Healthy
-from runtime.learning.imagination.rollout import Rollout, SteeredRollout
-from runtime.learning.imagination.space import Space
+from runtime.learning.imagination.regime import regime_of
+from runtime.learning.imagination.rollout import HORIZON, SteeredRollout, along
 from runtime.learning.networks.dense import GRADIENT, MEAN, WEIGHTS, adam
 from runtime.learning.networks.simd import aligned, whole_lines
-from runtime.learning.networks.smooth import RUNS, Matrices, SmoothNetwork, fresh_matrices
+from runtime.learning.networks.smooth import RUNS, SmoothNetwork, fresh_matrices
 
-FITTED_STEPS = 4
-HORIZON = 24
-ACTUATOR_RATE, PULL = 130.0, 12.0  # against the rate of the body model's other weights
 TRIM_RATE, SENSOR_TRIM = 20.0, 0.3  # against the residual's rate, and against a trim on a command
+TRIM_ANCHOR = 0.025
 LEAST_TILT = 0.12  # radians that cost nothing, as under a load
-OFFSET_RATE = 2.0  # against that of an actuator's gains
-HASTY_STEPS = 150  # The actuators' rate has halved after so many, or their gains would wander.
-JITTER = 0.1  # on each imagined run's actions, so that the correction leaves a margin
+JITTER = 0.3  # on each imagined run's actions, so that the correction leaves a margin
 SMOOTHING = 0.3  # The correction in use follows the trained one by this share a step.
-
-# The weights of the losses, against the reward in its standard deviations.
-VALUE, MATCH, TILT, ANCHOR, TRIM_ANCHOR = 3.0, 2.0, 20.0, 2.0, 0.05
-
-# Fitted with no pushes, the body model knows little of what an action does. So the residual is held close,
-# and the trim follows the measured errors instead.
-UNPUSHED_ANCHOR, UNPUSHED_MATCH, UNPUSHED_TILT = 10.0, 0.5, 0.2
-INTEGRAL_S, LARGEST_TRIM = 2.5, 2.5
+INTEGRAL_S, LARGEST_TRIM = 2.5, 2.5  # With no pushes, the trim follows the measured errors.
 
 _IN_USE, _EARLIER, _COMMITTED = range(3)
 
@@ -41,90 +30,6 @@ class Stance(NamedTuple):
     anchor: float = 1.0
     match: float = 1.0
     tilt: float = 1.0
-
-
-def along(rows: F32, starts: I64, steps: int) -> F32:
-    """[step, column, run], from a ring of rows."""
-    return rows[(starts + np.arange(steps)[:, None]) % len(rows)].transpose(0, 2, 1)
-
-
-class BodyTrainer:
-    """Fits the body model to runs of a few steps, so that its errors do not grow quickly."""
-
-    def __init__(
-        self, space: Space, matrices: Matrices, steps: int = FITTED_STEPS, decay: float = 0.0
-    ) -> None:
-        self.space, self.network = space, SmoothNetwork(matrices, HORIZON)
-        self._rollout = Rollout(space, self.network, steps)
-        self._decay = decay
-        first, *_, skip = self.network.split(self.network.gradient)
-        self._input_gradients = first, skip
-
-    def step(self, frames: F32, starts: I64, rate: float) -> None:
-        """`starts` has a row of `RUNS` for each part of the batch."""
-        space, rollout, scale = self.space, self._rollout, self.space.change_scale[:, None]
-        for part in starts:
-            real = along(frames, part, rollout.steps + 1)
-            rollout.values[0], rollout.values[1:, : space.size] = real[0], 0
-            rollout.values[1:, space.sent] = real[1:, space.sent]
-            rollout.follow()
-            error = (rollout.values[1:, space.sensed] - real[1:, space.sensed]) / scale
-            rollout.slopes[:] = 0
-            rollout.slopes[1:, space.sensed] = np.clip(error, -1, 1) / scale  # Huber's loss
-            rollout.follow_back()
-        for gradient in self._input_gradients:
-            gradient[space.unfelt] = 0
-        self._descend(rate)
-
-    def _descend(self, rate: float) -> None:
-        self.network.adam(rate, self._decay)
-
-
-class BodyRefitter(BodyTrainer):
-    """For a life, whose few rows cannot pin down every weight.
-
-    Many faults only change what each actuator makes of its own action, its past ones, and its joint's
-    motion. Those few numbers are learned fast. The other weights move slowly, and are drawn back.
-    """
-
-    def __init__(self, healthy: Healthy) -> None:
-        super().__init__(healthy.space, healthy.matrices["body"])
-        self._own = healthy.arrays["own_rows"]  # [term, actuator]
-        self.anchor = self.network.weights.copy()
-        self.actuators = aligned(GRADIENT + 1, whole_lines(self._own.size))
-        self._effects = [healthy.matrices["body"][at][self.space.sent] for at in (0, -1)]
-        self._moved = [
-            self.network.split(flat)[at] for at in (0, -1) for flat in (self.network.weights, self.anchor)
-        ]
-
-    def freeze(self) -> Frozen:
-        return {**self.network.freeze(), "anchor": self.anchor.copy(), "actuators": self.actuators.copy()}
-
-    def thaw(self, frozen: Frozen) -> None:
-        self.network.thaw(frozen)
-        self.anchor[:], self.actuators[:] = frozen["anchor"], frozen["actuators"]
-
-    def _descend(self, rate: float) -> None:
-        own, store, actuators = self._own, self.actuators, np.arange(self.space.actions)
-        (first, skip), (into_first, into_skip) = self._input_gradients, self._effects
-        gradient = first @ into_first.T + skip @ into_skip.T
-        # Gains act about the batch's mean, or they would be learned in place of an offset.
-        known = own > 0
-        centre = known * self._rollout.values[:-1].mean(axis=(0, 2))[own]
-        by_term = known * gradient[own, actuators] - centre * gradient[0]
-        by_term[0] = gradient[0]
-        store[GRADIENT, : own.size], store[WEIGHTS] = by_term.ravel(), 0
-        self.network.adam(rate)
-        haste = ACTUATOR_RATE / (1 + self.network.steps / HASTY_STEPS)
-        adam(store, self.network.steps, haste * rate, 0.0)
-        moves, step = store[WEIGHTS, : own.size].reshape(own.shape), np.zeros_like(gradient)
-        step[own, actuators] = moves
-        step[0] = OFFSET_RATE * moves[0] - (centre * moves).sum(axis=0)
-        for number, effect in enumerate(self._effects):
-            change = step @ effect
-            for matrix in self._moved[2 * number : 2 * number + 2]:
-                matrix += change
-        self.network.weights += np.float32(PULL * rate) * (self.anchor - self.network.weights)
 
 
 class CorrectionTrainer:
@@ -143,7 +48,7 @@ class CorrectionTrainer:
             healthy.network(name, HORIZON) for name in ("policy", "reward", "value", "body")
         )
         self.rollout = SteeredRollout(space, body, self._policy, self.residual, caps, HORIZON)
-        self._pushed = healthy.number("pushed")
+        self._pushed, self._regime, self._caps = healthy.number("pushed"), regime_of(healthy), caps
         self._trim = aligned(GRADIENT + 1, whole_lines(space.shown))
         self._trim_gains = np.zeros(space.shown, np.float32)
         self._trim_gains[space.sensed], self._trim_gains[space.command] = SENSOR_TRIM * self._pushed, 1
@@ -151,12 +56,12 @@ class CorrectionTrainer:
         self._versions = np.tile(self._trained(), (3, 1))
         self._first = self._trained()
 
-    def in_use(self) -> tuple[F32, F32]:
-        """The trim, and the residual's matrices end to end."""
+    def in_use(self, inverse: F32) -> tuple[F32, F32]:
+        """The trim, and the residual's matrices end to end. Its skip holds the actuators' `inverse` too."""
         trim, residual = np.split(self._versions[_IN_USE], [self._trim.shape[1]])
-        return (trim[: self.space.shown] * self._trim_gains)[self.space.newest], flattened(
-            self.residual.split(residual)
-        )
+        *layers, skip = self.residual.split(residual)
+        trim = (trim[: self.space.shown] * self._trim_gains)[self.space.newest]
+        return trim, flattened([*layers, skip + inverse / self._caps])
 
     def commit(self) -> None:
         """The outcome that was measured is owed to the correction as it was before the newest block."""
@@ -181,25 +86,28 @@ class CorrectionTrainer:
         self.residual.thaw(frozen)
         self._trim[:], self._versions[:] = frozen["trim"], frozen["versions"]
 
-    def step(self, frames: F32, starts: I64, stance: Stance, rng: np.random.Generator) -> float:
+    def step(self, frames: F32, starts: I64, stance: Stance, inverse: F32, rng: np.random.Generator) -> float:
         """Gives the body model's error, against the healthy model's on the healthy body."""
         space, rollout, trim = self.space, self.rollout, self._trim[WEIGHTS, : self.space.shown]
+        regime, residual, inverse = self._regime, self.residual, inverse / self._caps
         missed = self._lay_out(along(frames, starts, HORIZON + 1))
         rollout.values[:, space.sent] = JITTER * rng.standard_normal((space.actions, RUNS), np.float32)
+        trained_skip = residual.matrices[-1].copy()
+        residual.matrices[-1] += inverse  # The residual learns what the inverse leaves undone.
         rollout.steer((trim * self._trim_gains)[space.newest])
         rollout.slopes[:] = 0
         self._add_reward()
-        anchor, match, tilt = (1, 1, 1) if self._pushed else (UNPUSHED_ANCHOR, UNPUSHED_MATCH, UNPUSHED_TILT)
-        self._add_match(MATCH * match * stance.match)
-        if stance.tilt and len(self._healthy.gravity):
-            self._add_tilt(TILT * tilt * stance.tilt)
-        self.residual.output_slopes[:] = (
-            stance.anchor * anchor * ANCHOR / space.actions * self.residual.outputs
-        )
+        if regime.match:
+            self._add_match(regime.match * stance.match)
+        if regime.tilt * stance.tilt and len(self._healthy.gravity):
+            self._add_tilt(regime.tilt * stance.tilt)
+        own_outputs = residual.outputs - inverse.T @ residual.inputs
+        residual.output_slopes[:] = stance.anchor * regime.anchor / space.actions * own_outputs
         gradient = (
             np.bincount(space.newest, rollout.steer_back(), space.shown) / (HORIZON * RUNS)
             + stance.anchor * TRIM_ANCHOR * trim
         )
+        residual.matrices[-1][:] = trained_skip
         self._trim[GRADIENT, : space.shown] = gradient * self._trim_gains * self._pushed
         self.residual.adam(stance.rate)
         adam(self._trim, self.residual.steps, TRIM_RATE * stance.rate, 0.0)
@@ -240,7 +148,7 @@ class CorrectionTrainer:
         self._reward.forward(states)
         slopes += self._reward.backward(np.full((HORIZON, 1, 1), -1.0))
         self._value.forward(states[-1:])
-        slopes[-1:] += self._value.backward(np.full((1, 1, 1), -VALUE * self._pushed))
+        slopes[-1:] += self._value.backward(np.full((1, 1, 1), -self._regime.value))
 
     def _add_match(self, weight: float) -> None:
         """The distance of each step from what the healthy body would have made of the policy's action."""
