@@ -241,7 +241,11 @@ class Recovery(Composite):
 
     def _is_explained(self) -> bool:
         """What the model cannot follow, such as sliding feet, is risked only for a large loss."""
-        return self.progress.unexplained - EXPLAINED < -float(np.median(self.trial.without or [0.0]))
+        blocks = self.trial.without or [0.0]
+        loss = -float(np.median(blocks))
+        if len(blocks) < 4:  # One lurch is no lasting loss.
+            loss = min(loss, SEVERE)
+        return not len(self._healthy.gravity) or self.progress.unexplained < EXPLAINED + loss
 
     def _is_strange(self, number: int) -> bool:
         at = number % self.history.capacity
