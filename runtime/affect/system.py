@@ -155,24 +155,10 @@ class Affect:
         readings, (x, y, _) = estimate.readings, estimate.pose
         overridden = previous.override not in _OWN_WAY  # That explains an error.
         blind, top_mps, back_mps = feel(
-            *(
-                self.settings,
-                self.mood,
-                self.curves,
-                self.felt,
-                self.edges,
-                readings.values,
-                readings.times_s,
-            ),
-            moment.now_s,
-            moment.dt_s,
-            x,
-            y,
-            estimate.motion.speed_mps,
-            previous.discriminator_error,
-            overridden,
-            learned,
-        )
+            self.settings, self.mood, self.curves, self.felt, self.edges, readings.values, readings.times_s,
+            moment.now_s, moment.dt_s, x, y, estimate.motion.speed_mps,
+            previous.discriminator_error, overridden, learned,
+        )  # fmt: skip
         signals = self._signals.tolist()
         hurts = self._hurts() if signals[0] > 0 else ()
         lost = tuple(each for bit, each in enumerate(self.hazards) if blind >> bit & 1) if blind else ()

@@ -1,7 +1,6 @@
 """The tick's fourth stage: apply what has been learned, and give the learner its row."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +12,11 @@ from runtime.core.jit import assign, tick_kernel
 from runtime.core.job import Weights
 from runtime.core.method import Method
 from runtime.core.readings import Layout
-from runtime.core.stages import Moment, Override, Previous, Proposal
+from runtime.core.stages import Moment, Previous, Proposal
 from runtime.core.state import Composite
 from runtime.errors import InputError
 from runtime.estimation.estimate import Estimate
-from runtime.learning.behaviour import Behaviour, advance, forget
+from runtime.learning.behaviour import Behaviour
 from runtime.learning.experience import TAIL, Columns, Flag
 from runtime.learning.gain_model import GainModel, compensate, nearer, observe
 from runtime.learning.imagination.correction import Correction
@@ -30,10 +29,11 @@ _INVALID, _TERMINAL, _FIRST = map(int, Flag)  # Arithmetic on an enum takes micr
 
 
 @tick_kernel
-def _fill_row(actuators: Array, features: F32, proposed: F64, sent: F64, row: F32) -> None:
+def _fill_row(actuators: Array, features: F32, proposed: F64, sent: F64, row: F32, *tail: float) -> None:
     assign(row, features)
     normalise(actuators, proposed, row[len(features) :])
     normalise(actuators, sent, row[len(features) + len(proposed) :])
+    assign(row[-TAIL:], tail)
 
 
 class Adapted(NamedTuple):
@@ -64,7 +64,8 @@ class Adaptation(Composite):
         self.correction: Correction | None = None
         self.weights, self.weight_version, self._head = np.zeros(LEARNED, np.float32), 0, None
         self._actuators, self._period_s = actuator_table(profile.actuators), profile.period_s
-        self._task = [layout.slices.get(f"task.{name}") for name in ("reward", "terminal", "first")]
+        task = [layout.slices.get(f"task.{name}") for name in ("reward", "terminal", "first")]
+        self._task = task if any(task) else []
         self._row_size = Columns(bundle.feature_size, bundle.action_size).size
         if method.actor == "head":
             from runtime.learning.actor import Actor  # Only a baseline pays for loading SAC.
@@ -80,7 +81,7 @@ class Adaptation(Composite):
             if means.gains:
                 self.gain_model = model = GainModel(profile, bundle)
                 compensate(model.filters, *np.zeros((2, bundle.action_size)))  # A sound body never gets here.
-                nearer(model.parts, self.behaviour.parts.effective)
+                nearer(model.parts, self.behaviour.effective)
         if method.learns:
             denormalised(self._actuators, np.zeros(bundle.action_size))
 
@@ -95,21 +96,27 @@ class Adaptation(Composite):
     def adapt(
         self, moment: Moment, estimate: Estimate, feeling: Feeling, proposal: Proposal, previous: Previous
     ) -> Adapted:
-        error, own = self._score(proposal), proposal.source == Override.NONE
+        unit, own, error = np.empty(len(proposal.original)), not proposal.source, math.nan
+        if normalise(self._actuators, proposal.original, unit):
+            error = self.behaviour.score(proposal.features, unit)
+        else:
+            self.behaviour.forget()
         if self._head and own:
             return Adapted(
                 denormalised(self._actuators, self._head.act(moment.tick, proposal.features)), error, True
             )
-        model, effective = self.gain_model, self.behaviour.parts.effective
-        trust = float(not (math.isnan(error) or previous.faults or feeling.pain))
+        model, effective, trust, compensates = self.gain_model, self.behaviour.effective, 0.0, False
         if model:
+            trust = float(not (math.isnan(error) or previous.faults or feeling.pain))
             observe(
                 model.parts, self._period_s, normalised(self._actuators, previous.command), effective, trust
             )
-        corrects, compensates = own and self.correcting, self.compensating and not proposal.by_operator
+            compensates = self.compensating and not proposal.by_operator
+        corrects = own and self.correcting
         if not (corrects or compensates):
             return Adapted(proposal.action, error)
-        unit = normalised(self._actuators, proposal.action)
+        if proposal.action is not proposal.original:
+            normalise(self._actuators, proposal.action, unit)
         if corrects and self.correction:
             self.correction.correct(moment.tick, proposal.features, unit)
         if not (compensates and model):
@@ -124,10 +131,6 @@ class Adaptation(Composite):
             nearer(model.parts, effective) if trust else 0.0,
         )
 
-    def task_reward(self, estimate: Estimate, proposal: Proposal) -> float:
-        reward = self._said(estimate)[0]
-        return (reward if math.isfinite(reward) else 0.0) + FOUND_REWARD * proposal.done
-
     def experience(
         self,
         estimate: Estimate,
@@ -136,20 +139,20 @@ class Adaptation(Composite):
         adapted: Adapted,
         command: F64,
         faults: int,
-    ) -> F32:
-        """The learner's row. It begins with the policy's features, which the log keeps by that name."""
-        reward, terminal, first = self._said(estimate)
-        flags = _INVALID * (faults > 0 or not math.isfinite(reward) or proposal.by_operator)
-        flags |= _FIRST * (first > 0) | _TERMINAL * (proposal.done or terminal > 0)
+    ) -> tuple[F32, float]:
+        """The learner's row, which begins with the policy's features, and its reward."""
+        reward, flags = self._said(estimate) if self._task else (0.0, 0)
+        reward = feeling.reward + (reward + FOUND_REWARD * proposal.done)
+        flags |= _INVALID * (faults > 0 or proposal.by_operator) | _TERMINAL * proposal.done
         row, compensated = np.empty(self._row_size, np.float32), adapted.uncompensated is not None
-        _fill_row(self._actuators, proposal.features, proposal.action, command, row)
+        _fill_row(
+            self._actuators, proposal.features, proposal.action, command, row,
+            float(adapted.corrected), float(compensated), adapted.nearer,
+            feeling.pain, feeling.pain_modulator, reward, feeling.arousal, float(flags),
+        )  # fmt: skip
         if compensated:  # To the model that a correction is learned on, the gain model is part of the body.
             row[-TAIL - len(command) : -TAIL] = adapted.uncompensated
-        row[-TAIL:] = (
-            *(adapted.corrected, compensated, adapted.nearer, feeling.pain, feeling.pain_modulator),
-            *(feeling.reward + self.task_reward(estimate, proposal), feeling.arousal, flags),
-        )
-        return row
+        return row, reward
 
     def set_weights(self, weights: Weights) -> None:
         if weights.flat.shape != self.weights.shape:
@@ -168,19 +171,11 @@ class Adaptation(Composite):
 
     def reset(self) -> None:
         """A new episode begins, so no step leads to this tick."""
-        forget(self.behaviour.parts)
+        self.behaviour.forget()
 
-    def _score(self, proposal: Proposal) -> float:
-        behaviour, unit = self.behaviour, np.empty(len(proposal.original))
-        if not normalise(self._actuators, proposal.original, unit):
-            forget(behaviour.parts)
-        elif advance(behaviour.parts, proposal.features, unit) and behaviour.graph:
-            behaviour.graph.run()
-            return behaviour.parts.error.item(0)
-        return math.nan
-
-    def _said(self, estimate: Estimate) -> Sequence[float]:
+    def _said(self, estimate: Estimate) -> tuple[float, int]:
         """What an environment says of the last step: its reward, and whether it ended or began an episode."""
-        if not any(self._task):
-            return 0.0, 0.0, 0.0
-        return [estimate.readings.values.item(place.start) if place else 0.0 for place in self._task]
+        values = estimate.readings.values
+        reward, terminal, first = (values.item(place.start) if place else 0.0 for place in self._task)
+        flags = _FIRST * (first > 0) | _TERMINAL * (terminal > 0)
+        return (reward, flags) if math.isfinite(reward) else (0.0, flags | _INVALID)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from runtime.core.arrays import F32, F64, Array, Freezable, Struct, float_struct
-from runtime.core.jit import kernel
+from runtime.core.jit import inner, kernel, tick_kernel
 from runtime.learning.behaviour import LAGS, SMOOTH_S, lagged, remember
 from runtime.models.bundle import Bundle
 from runtime.profile import Profile
@@ -41,7 +41,7 @@ class GainParts(NamedTuple):
     lags: F64
 
 
-@kernel
+@inner
 def _correct(state: Struct, sent: float, effective: float, trust: float, period_s: float) -> None:
     expected = state.gain * sent + state.bias
     if abs(expected) > 1 and effective * np.sign(expected) > 0.9:
@@ -61,7 +61,7 @@ def _correct(state: Struct, sent: float, effective: float, trust: float, period_
     state.bias_variance -= with_bias * with_bias / spread
 
 
-@kernel
+@inner
 def _stalled(filters: Array, history: F64, lags: F64, effective: F32) -> bool:
     """Whether driven wheels all stand still: a wall does that, and pushing harder is no cure."""
     driven = False
@@ -74,7 +74,7 @@ def _stalled(filters: Array, history: F64, lags: F64, effective: F32) -> bool:
     return driven
 
 
-@kernel
+@tick_kernel
 def observe(model: GainParts, period_s: float, sent: F64, effective: F32, trust: float) -> None:
     """Call once a tick, with what the last one sent. With no `trust`, it only notes that."""
     filters, history, lags = model
@@ -95,18 +95,18 @@ def observe(model: GainParts, period_s: float, sent: F64, effective: F32, trust:
         state.engaged = min(max(state.engaged + change * period_s, 0.0), 1.0)
 
 
-@kernel
+@inner
 def _line(state: Struct) -> tuple[float, float]:
     return 1 + state.engaged * (state.gain - 1), state.engaged * state.bias
 
 
-@kernel
+@inner
 def _reach(state: Struct, original: float) -> tuple[float, float]:
     low, high = max(original - state.max_deviation, -1.0), min(original + state.max_deviation, 1.0)
     return min(low, original), max(high, original)
 
 
-@kernel
+@tick_kernel
 def nearer(model: GainParts, effective: F32) -> float:
     """How much nearer the last step was to what `compensate` aimed at than to the bare command."""
     filters, history, lags = model
@@ -117,7 +117,7 @@ def nearer(model: GainParts, effective: F32) -> float:
     return total / len(filters)
 
 
-@kernel
+@tick_kernel
 def compensate(filters: Array, original: F64, out: F64) -> None:
     # Where one wheel cannot keep up, all of them slow alike, which keeps the path's curvature.
     share = 1.0
@@ -136,7 +136,7 @@ def compensate(filters: Array, original: F64, out: F64) -> None:
         out[actuator] = min(max((wanted - bias) / gain, low), high)
 
 
-@kernel
+@tick_kernel
 def restart(filters: Array, history: F64) -> None:
     history[:] = 0
     for state in filters:

@@ -54,7 +54,9 @@ NO_ORDERS = Orders()
 
 def read_orders(layout: Layout, readings: Readings, time_s: float) -> Orders:
     first = layout.index.get(HOLD)  # A life may have been logged without these channels.
-    times_s = [] if first is None else readings.times_s[first : first + len(CHANNELS)].tolist()
+    if first is None:
+        return NO_ORDERS
+    times_s = readings.times_s[first : first + len(CHANNELS)].tolist()
     if all(map(math.isnan, times_s)):
         return NO_ORDERS
     hold_s, drive_s, goal_s, verdict_s = times_s

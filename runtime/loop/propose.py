@@ -17,6 +17,8 @@ from runtime.models.policy import Policy
 from runtime.navigation.status import Status
 from runtime.profile import Profile
 
+_FOUND, _OWN = Status.FOUND, Override.NONE  # Looking up a member takes as long as a call.
+
 
 class Proposer(Composite):
     PARTS = ("policy", "task")
@@ -34,10 +36,10 @@ class Proposer(Composite):
         policy.note_sent(previous.command)
         ran = policy.run(readings, logged, moment.now_s)
         original = policy.action.copy() if ran else policy.action * math.nan
-        done = self.task.is_done(policy.found, readings, moment.dt_s) or estimate.route.status == Status.FOUND
+        done = self.task.is_done(policy.found, readings, moment.dt_s) or estimate.route.status == _FOUND
         orders = read_orders(self._layout, readings, moment.now_s)
-        paused = orders.hold != Hold.NONE and (orders.drive is None or orders.hold == Hold.STOP)
-        action, source = original, Override.NONE
+        paused = orders.hold and (orders.drive is None or orders.hold == Hold.STOP)
+        action, source = original, _OWN
         if paused:
             action, source = self._stop, Override.PAUSED
         elif orders.drive and self._chassis:

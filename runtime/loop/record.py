@@ -46,14 +46,14 @@ class Stages(NamedTuple):
     protected: Protected
     command: Command
 
-    def signals(self, task_reward: float) -> tuple[float, ...]:
+    def signals(self, reward: float) -> tuple[float, ...]:
         """In the order of `SIGNALS`."""
         feeling, remembered = self.feeling, self.estimate.route.remembered_pain
         return (
             feeling.damage, feeling.damage_trend, feeling.pain, feeling.pain_modulator,
             feeling.success, feeling.pleasure, feeling.pleasure_modulator, feeling.discriminator_error,
             feeling.safety_distance, remembered, feeling.exploration, feeling.pull,
-            feeling.reward + task_reward, self.proposal.found, feeling.phase, float(self.command.override),
+            reward, self.proposal.found, feeling.phase, float(self.command.override),
         )  # fmt: skip
 
 

@@ -141,16 +141,17 @@ class Tick(Composite):
         perceived = (
             np.concatenate([proposal.perceived, self.taught.out]) if self.taught else proposal.perceived
         )
+        experience, reward = self.adaptation.experience(estimate, feeling, proposal, adapted, command, faults)
         return Record(
             moment.tick,
             moment.now_s,
             self.adaptation.weight_version,
             readings,
             perceived,
-            np.array(stages.signals(self.adaptation.task_reward(estimate, proposal)), np.float64),
+            np.array(stages.signals(reward), np.float64),
             np.array((proposal.original, protected.learned, command)),
             faults,
-            self.adaptation.experience(estimate, feeling, proposal, adapted, command, faults),
+            experience,
             proposal.done,
             feeling.cause,
             stages,

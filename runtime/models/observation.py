@@ -140,6 +140,8 @@ def conclude(
     observation: F32,
 ) -> bool:
     """Turn outputs into the action, the features and the next inputs. False if one is not a number."""
+    perceived[0] = 1
+    memory[TICKS] += 1
     for x in perceived:
         if not abs(x) < LARGEST:
             if memory[FAILED]:

@@ -147,9 +147,10 @@ class Policy:
             if (complete := bool(perceived[0])) and not self._look(readings, now_s):
                 self._observe(readings, now_s)
             self.perceived[:] = perceived
-        self.perceived[0], self.found = complete, 0.0
-        self._memory[TICKS] += 1
+        self.found = 0.0
         if not complete:
+            self.perceived[0] = 0
+            self._memory[TICKS] += 1
             self.action[:] = self._stop
         elif conclude(*self._outputs):
             if self._found_at is not None:

@@ -105,10 +105,11 @@ class Guards:
         )
         self._policy_bounds = [
             (
+                at,
                 spec.min - POLICY_MARGIN * (spec.max - spec.min),
                 spec.max + POLICY_MARGIN * (spec.max - spec.min),
             )
-            for spec in profile.actuators.values()
+            for at, spec in enumerate(profile.actuators.values())
         ]
 
     def check(self, moment: Moment, readings: Readings, feeling: Feeling, proposal: Proposal) -> Verdict:
@@ -117,7 +118,7 @@ class Guards:
         faults = self._device_faults(readings, now_s) | self._policy_faults(proposal.original)
         if self._watches:
             faults |= self._level_faults(readings.values, now_s)
-        battery_silent_s = self._battery_silent_s(readings, now_s)
+        battery_silent_s = self._battery_silent_s(readings, now_s) if self._battery else 0.0
         if battery_silent_s > 0:
             faults |= Fault.BATTERY_UNKNOWN
         blind, lost = self._blindness(feeling.blind, now_s)
@@ -144,8 +145,8 @@ class Guards:
 
     def _policy_faults(self, action: F64) -> int:
         faults = 0
-        for value, (low, high) in zip(action.tolist(), self._policy_bounds, strict=True):
-            if not low <= value <= high:
+        for at, low, high in self._policy_bounds:
+            if not low <= (value := action.item(at)) <= high:
                 faults |= Fault.POLICY_RANGE if math.isfinite(value) else Fault.POLICY_INVALID
         return faults
 
@@ -164,8 +165,7 @@ class Guards:
 
     def _battery_silent_s(self, readings: Readings, now_s: float) -> float:
         """For how long the battery's reading has been stale."""
-        if not self._battery:
-            return 0.0
+        assert self._battery
         at, channel, stale_s = self._battery
         overdue_s = now_s - readings.times_s.item(channel) - stale_s
         return overdue_s if math.isfinite(overdue_s + readings.values.item(at)) else math.inf

@@ -54,4 +54,4 @@ class Limits:
             protected.at_once,
             action,
         )
-        return Command(action, protected.override or (Override.LIMIT if changed else Override.NONE))
+        return Command(action, Override.LIMIT if changed and not protected.override else protected.override)

@@ -1,17 +1,15 @@
 import numpy as np
 import pytest
 
-from runtime.learning.behaviour import Behaviour, advance
+from runtime.learning.behaviour import Behaviour
 from runtime.learning.fitting.bundle import smoothed_errors
 from tests.learning.toy_body import PROFILE, Wheels, fitted, unfitted
 
 
 def judge(behaviour, features, wish):
-    """The discriminator's error, or None where there is no step to discriminator."""
-    if not advance(behaviour.parts, features, wish):
-        return None
-    behaviour.graph.run()
-    return behaviour.parts.error.item()
+    """The discriminator's error, or None where there is no step to judge."""
+    error = behaviour.score(features, wish)
+    return None if np.isnan(error) else error
 
 
 def share_over(body, send=lambda wish: wish, sees="transition", ticks=600):
@@ -52,7 +50,7 @@ def test_the_effective_action_is_what_reached_the_wheels():
     for _ in range(4):
         judge(behaviour, body.features(), np.array([0.6, 0.3]))
         body.drive(np.array([0.6, 0.3]))
-    assert behaviour.parts.effective == pytest.approx([0.3, 0.5], abs=0.05)
+    assert behaviour.effective == pytest.approx([0.3, 0.5], abs=0.05)
 
 
 def test_no_step_is_judged_after_a_reset_or_across_a_gap():
@@ -67,5 +65,5 @@ def test_no_step_is_judged_after_a_reset_or_across_a_gap():
 
 def test_a_bundle_with_no_discriminator_has_no_error(tmp_path):
     behaviour = Behaviour(unfitted(tmp_path), PROFILE)
-    assert not len(behaviour.parts.transition)
+    assert not behaviour.graph
     assert judge(behaviour, np.ones(3, np.float32), np.zeros(2)) is None

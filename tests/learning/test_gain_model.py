@@ -17,7 +17,7 @@ def drive(body, ticks, model=None, before_tick=lambda tick: None, trust=1.0):
         before_tick(tick)
         wish = body.wish()
         ready = judge(behaviour, body.features(), wish) is not None
-        observe(model.parts, PROFILE.period_s, sent, behaviour.parts.effective, trust * ready)
+        observe(model.parts, PROFILE.period_s, sent, behaviour.effective, trust * ready)
         compensate(model.filters, wish, sent)
         body.drive(sent)
         rows.append((wish, sent.copy(), body.gain * sent + body.bias))

@@ -5,6 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from runtime.learning.fitting.imagination import _own_rows
+from runtime.learning.imagination.healthy import OWN_POSITION, OWN_SPEED
 from runtime.learning.imagination.rollout import SteeredRollout
 from runtime.learning.imagination.space import Space
 from runtime.learning.networks.smooth import BEND, RUNS, SmoothNetwork, as_slots
@@ -103,3 +105,14 @@ def test_gradients_through_the_policy_and_the_body():
     ways = [*random_matrices(sizes[2], random), random.normal(size=space.shown)]
     gradient = [*networks[2].split(networks[2].gradient), by_trim]
     assert dot(gradient, ways) == pytest.approx(slope_along(loss, [*residual, trim], ways), rel=1e-3)
+
+
+@pytest.mark.parametrize("spread", [1.0, 5.0])
+def test_a_joints_speed_is_found_however_widely_it_was_standardised(spread):
+    random = np.random.default_rng(0)
+    speeds, none = np.sin(np.arange(500) / 4), np.zeros(0, int)
+    features = np.column_stack([np.cumsum(speeds) / 4, random.normal(size=500), speeds])
+    roles = Roles(np.full(3, Role.SENSED), np.zeros((5, 3)), *[none] * 6, np.arange(1))
+    space = Space(roles, np.zeros(4), np.full(4, spread), np.ones(3))
+    frames = space.frames(features, *np.zeros((2, 500, 1)), np.arange(500) == 0)
+    assert _own_rows(space, frames, np.arange(499))[[OWN_POSITION, OWN_SPEED], 0].tolist() == [1, 3]

@@ -38,13 +38,43 @@ def test_a_healthy_body_gets_exactly_the_policys_actions_and_no_work_is_done():
     assert summary["learning"]["text"].startswith("No change")
 
 
-@pytest.mark.parametrize("rewarded", [True, False])
-def test_a_fault_is_found_named_and_won_back(rewarded):
-    rewards, _, summary = lived(1500, bent_knee, bundle=fitted(rewarded))
+def balancing(bundle, gain):
+    """Its first speed stands in for a lean, of `gain` radians a unit."""
+    roles = {**bundle.roles.arrays(), "gravity": np.arange(1), "gravity_gain": np.array([gain])}
+    return load_bundle(bundle.path).with_arrays({"roles": roles})
+
+
+@pytest.mark.parametrize("fitted_on", [(True,), (False,), (False, 0)], ids=["reward", "pushes", "logs"])
+def test_a_fault_is_found_named_and_won_back(fitted_on):
+    rewards, _, summary = lived(1500, bent_knee, bundle=fitted(*fitted_on))
     frozen, healthy = (lived(1500, answer, mode="frozen")[0][1000:].mean() for answer in (bent_knee, None))
     assert (rewards[1000:].mean() - frozen) / (healthy - frozen) > 0.85
     told = summary["learning"]
     assert told["changed_parts"] == ["knee"] and 2 <= told["changed_at_s"] < 2.3 and told["won_back"] > 0.7
+
+
+def test_an_actuators_offset_is_undone_and_the_others_are_left():
+    life, _ = life_of(bent_knee)
+    life.live(600)
+    inverse = life.learner.recovery.body.inverse()
+    assert -1 < inverse[0, 1] < -0.2 and not inverse[:, [0, 2]].any()
+
+
+@pytest.mark.parametrize("can_fall", [True, False])
+def test_what_the_model_cannot_follow_is_not_risked_on_a_body_that_can_fall(can_fall):
+    random = np.random.default_rng(0)
+    bundle = balancing(fitted(True), 1e-3) if can_fall else fitted(True)
+    _, records, summary = lived(600, lambda action: action + random.normal(0, 0.3, 3), bundle=bundle)
+    assert summary["learning"]["changed_at_s"] and changes(records).any() != can_fall
+
+
+@pytest.mark.parametrize(("gain", "pushes"), [(1e-3, True), (1e3, False)])
+def test_from_logs_a_leaning_body_is_only_trimmed_for_a_small_loss(gain, pushes):
+    bundle = balancing(fitted(False, 0), gain)
+    life, _ = life_of(lambda action: np.add(action, [0.15, 0, 0]), bundle=bundle)
+    life.live(400)
+    learned = Learned.of(life.learner.weights().flat[LEARNED:], life.tick.adaptation.correction.healthy)
+    assert learned.trim.any() and learned.noise.any() == learned.residual.any() == pushes
 
 
 def test_a_fault_too_mild_to_matter_is_told_of_and_left_alone():

@@ -67,7 +67,7 @@ def rows(count, push, seed):
 
 
 @functools.cache
-def fitted(rewarded):
+def fitted(rewarded, push=0.5):
     graph, folder, none = Graph(), Path(tempfile.mkdtemp(dir=FOLDER.name)), np.zeros(0, int)
     graph.output("action", graph.dense(graph.input("seen", (1, 6)), [(POLICY, np.zeros(3))]), (1, 3))
     contract = {
@@ -77,7 +77,7 @@ def fitted(rewarded):
     carry = np.eye(10, 6) * [0, 0, 0, 1, 1, 1]
     kinds, three = np.repeat([Role.SENSED, Role.COMMAND], 3), np.arange(3)
     roles = Roles(kinds, carry, none, 1.0 * none, 1.0 * none, three, np.ones(3), np.zeros(3), three)
-    prior, held_out = rows(6000, 0.5, 0), rows(3000, 0, 1)
+    prior, held_out = rows(6000, push, 0), rows(3000, 0, 1)
     prior.reward[:] *= rewarded
     bundle = pack_policy(graph.to_bytes(), folder, contract).with_arrays({"roles": roles.arrays()})
     fit_bundle(bundle, prior, held_out, 0, 50, raw=True, ask=lambda x: np.clip(x @ POLICY, -1, 1), steps=700)
@@ -87,7 +87,7 @@ def fitted(rewarded):
 def life_of(answer=None, until=10**9, mode="adapt", seed=0, bundle=None):
     """The life, and a list that gathers its records."""
     env, bundle, records = Slider(answer, until), bundle or fitted(True), []
-    profile = env_profile(env, bundle)
+    profile = env_profile(env, fitted(True))
     life = Life(profile, bundle, GymBody(env, seed), find_method(mode), seed, VirtualClock(profile.period_s))
     life.observers.append(records.append)
     return life, records

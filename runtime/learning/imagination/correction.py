@@ -61,9 +61,16 @@ def residual_caps(healthy: Healthy, actuators: list[ActuatorSpec]) -> F32:
 
 @inner
 def _add_product(weights: F32, x: F32, out: F32) -> None:
-    for k in range(len(x)):
-        row, factor = weights[k * len(out) :], x[k]
-        for j in range(len(out)):
+    width, whole = len(out), len(x) - len(x) % 4
+    for k in range(0, whole, 4):  # Four rows for each store.
+        a, b = weights[k * width :], weights[(k + 1) * width :]
+        c, d = weights[(k + 2) * width :], weights[(k + 3) * width :]
+        xa, xb, xc, xd = x[k], x[k + 1], x[k + 2], x[k + 3]
+        for j in range(width):
+            out[j] = out[j] + xa * a[j] + xb * b[j] + xc * c[j] + xd * d[j]
+    for k in range(whole, len(x)):
+        row, factor = weights[k * width :], x[k]
+        for j in range(width):
             out[j] += factor * row[j]
 
 

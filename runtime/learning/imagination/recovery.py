@@ -172,6 +172,9 @@ class Recovery(Composite):
         if now.stage == Stage.MEASURING and self._matters() and self._is_explained() and self._is_steady(end):
             now.stage = Stage.CORRECTING
             self.news.append(account.trying())
+        elif now.stage == Stage.CORRECTING and not self._is_explained(slack=0.4):
+            now.stage = Stage.MEASURING
+            self.news.append(account.taken_back("the correction", "the robot's model cannot follow it"))
         idle = now.stage == Stage.MEASURING and (end - now.onset) * self._period_s > 3
         settled = self._regime.resting * now.pleasure_modulator * (self.won_back or 0)
         gap = self.round_rows * (1 + max(IDLING * idle, settled))
@@ -239,13 +242,11 @@ class Recovery(Composite):
     def _inverse(self) -> F32:
         return self.body.inverse() / np.float32(self.progress.wariness)
 
-    def _is_explained(self) -> bool:
-        """What the model cannot follow, such as sliding feet, is risked only for a large loss."""
-        blocks = self.trial.without or [0.0]
-        loss = -float(np.median(blocks))
-        if len(blocks) < 4:  # One lurch is no lasting loss.
-            loss = min(loss, SEVERE)
-        return not len(self._healthy.gravity) or self.progress.unexplained < EXPLAINED + loss
+    def _is_explained(self, slack: float = 0.0) -> bool:
+        """What the model cannot follow, such as sliding feet, is risked only for a large and lasting loss."""
+        blocks = sorted(self.trial.without or [0.0])
+        loss = -blocks[3 * len(blocks) // 4] if len(blocks) >= 4 else min(-blocks[len(blocks) // 2], SEVERE)
+        return not len(self._healthy.gravity) or self.progress.unexplained < EXPLAINED + max(0, loss) + slack
 
     def _is_strange(self, number: int) -> bool:
         at = number % self.history.capacity
