@@ -74,8 +74,9 @@ def _plain_view(colour: tuple[int, int, int]) -> Callable[[SimulatedRobot], None
     return inject
 
 
-def _facing_gas(scenario: Scenario) -> dict[str, Any]:
+def _gas_at_start(scenario: Scenario, any_bearing: bool = False) -> dict[str, Any]:
     x, y, heading = scenario.start
+    heading += 1000 * x * any_bearing
     at = x + (GAP_M + CLOUD_M) * math.cos(heading), y + (GAP_M + CLOUD_M) * math.sin(heading)
     return {"things": (Thing(kind="gas", at=at, radius_m=CLOUD_M),)}
 
@@ -96,7 +97,8 @@ CASES = {
     "dirty lenses later": Case("pit", _dirty_lenses),
     "battery unread at the start": Case(inject=_flat_and_unread, at_s=0),
     "battery unread later": Case(inject=_flat_and_unread),
-    "starts facing gas": Case(changed=_facing_gas),
+    "starts facing gas": Case(changed=_gas_at_start),
+    "starts beside gas": Case(changed=lambda scenario: _gas_at_start(scenario, any_bearing=True)),
     "dead encoder": Case(inject=_dead_encoder),
     "dark": Case(changed=lambda _: {"lighting": 0.0}),
     "55 °C room": Case(changed=lambda _: {"ambient_c": ((0.0, 55.0),)}),

@@ -22,9 +22,10 @@ class Fields:
         return {each.name: np.array(getattr(self, each.name), np.float64) for each in fields(self)}
 
     def thaw(self: Any, frozen: Frozen) -> None:
+        """A number that is newer than the log takes its default."""
         for each in fields(self):
             kind: Any = each.type
-            value = frozen[each.name].tolist()
+            value = frozen[each.name].tolist() if each.name in frozen else each.default
             setattr(self, each.name, value if isinstance(value, list) else kind(value))
 
 

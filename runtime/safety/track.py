@@ -26,6 +26,12 @@ class Track(Fields):
         elif speed_mps < 0 and near:
             self.xs, self.ys = self.xs[:-1], self.ys[:-1]
 
+    def is_ahead_of_start(self, pose: Pose) -> bool:
+        """Whether reversing would lead back past the oldest crumb."""
+        x, y, heading = pose
+        dx, dy = (x - self.xs[0], y - self.ys[0]) if self.xs else (0.0, 0.0)
+        return dx * math.cos(heading) + dy * math.sin(heading) > CRUMB_M / 2
+
     def tail_error_rad(self, pose: Pose) -> float | None:
         """How far the tail points off the track behind. None if too far, or if too little of it is known."""
         if len(self.xs) < AIM_CRUMBS:

@@ -12,7 +12,7 @@ from runtime.core.state import Composite, Fields
 from runtime.profile import Profile
 from runtime.safety.escape import Escape, Stage, Startle, nearing_mps
 from runtime.safety.reflex import Reaction, Situation
-from runtime.safety.retreat import Retreat
+from runtime.safety.retreat import SET_DOWN_M, Retreat, feeling_its_way
 from runtime.safety.track import Track
 
 STALL_S, STALL_ASKED_MPS, STALL_SHARE = 0.5, 0.12, 0.1
@@ -60,8 +60,8 @@ class WheeledReflex(Composite):
         asked = self._chassis.motion_of(action)
 
         motion, override, cause = self._evade(situation, asked, tail_error_rad)
-        retracing = tail_error_rad is not None and (
-            self.escape.stage == Stage.REVERSE or self.retreat.under_way or bool(situation.lost)
+        retracing = self.retreat.under_way or (
+            tail_error_rad is not None and (self.escape.stage == Stage.REVERSE or bool(situation.lost))
         )
         capped = Motion(self._capped_mps(situation, motion, retracing), motion.turn_rps)
         if capped != motion and override != Override.ESCAPE:
@@ -85,13 +85,18 @@ class WheeledReflex(Composite):
         if proposal.paused:
             self.reset()
             return asked, Override.NONE, None
-        may_back = tail_error_rad is not None and "reverse" in self._spec.moves and feeling.pain > 0
+        set_down = estimate.travelled_m < SET_DOWN_M and self.track.is_ahead_of_start(estimate.pose)
+        on_track = tail_error_rad is not None or set_down
+        may_back = on_track and "reverse" in self._spec.moves and feeling.pain > 0
         deep = self.retreat.begin(
-            moment.now_s, feeling, estimate.motion.speed_mps, may_back, self._spec.reverse_mps
+            moment.now_s, feeling, estimate.motion.speed_mps, may_back, self._spec.reverse_mps, set_down
         )
         backing = self.retreat.motion(moment.now_s, tail_error_rad, self._spec.reverse_mps)
         if backing and not deep:
             return backing, Override.ESCAPE, None
+        probing = feeling_its_way(estimate.travelled_m, feeling)
+        if probing and asked != REST and not (deep or proposal.by_operator):
+            return probing, Override.ESCAPE, None
         held = self.escape.motion(moment, estimate, tail_error_rad)
         motion, memory, planned_s = held or asked, self.memory, estimate.route.planned_s
         routed = moment.now_s - planned_s < ROUTE_WAIT_S
@@ -113,7 +118,8 @@ class WheeledReflex(Composite):
         speed_mps, feeling = motion.speed_mps, situation.feeling
         if speed_mps > 0:
             edge = 0.0 if self.escape.stage else 1 - feeling.safety_distance
-            return min(feeling.top_mps, speed_mps * (1 - (1 - EDGE_SPEED_SHARE) * edge))
+            wary_mps = self.retreat.top_mps(situation.moment.now_s)
+            return min(feeling.top_mps, wary_mps, speed_mps * (1 - (1 - EDGE_SPEED_SHARE) * edge))
         if self._beam_behind:
             return speed_mps
         if self._scans and not situation.lost:

@@ -50,6 +50,7 @@ class Bench:
         self.tick, self.pose, self.motion, self.stuck = 0, (0.0, 0.0, 0.0), REST, False
         self.values, self.ages_s, self.frame_age_s = {}, {}, 0.0
         self.route_lag_s, self.waypoint = math.inf, None
+        self.travelled_m = 10.0  # It is well past the place where it was set down.
 
     @property
     def now_s(self):
@@ -83,7 +84,7 @@ class Bench:
         felt = CALM._replace(blind=tuple(self.hazards[name] for name in blind), **given)
         route = Route(self.waypoint, 0, self.now_s - self.route_lag_s)
         moment = Moment(self.tick, self.now_s, DT_S)
-        estimate = Estimate(self.readings(), self.pose, self.motion, route=route)
+        estimate = Estimate(self.readings(), self.pose, self.motion, self.travelled_m, route)
         proposal = Proposal(
             original if source or adapted is not action else action, action, source, None, None, 0.0, done
         )
@@ -96,6 +97,7 @@ class Bench:
         if self.chassis:
             self.motion, (x, y, heading) = REST if self.stuck else self.sent, self.pose
             run_m = self.motion.speed_mps * DT_S
+            self.travelled_m += abs(run_m)
             self.pose = (
                 x + run_m * math.cos(heading),
                 y + run_m * math.sin(heading),

@@ -230,6 +230,15 @@ def test_a_robot_deep_in_gas_backs_out_along_its_track_whatever_its_route(level,
     assert start_m - bench.pose[0] == pytest.approx(backed_m, abs=0.03)
 
 
+def test_a_robot_set_down_in_gas_creeps_straight_and_backs_out_past_its_start_if_that_gets_worse():
+    bench = Bench()
+    bench.route_lag_s, bench.travelled_m = 0, 0.0
+    bench.run(1, Motion(0.6, 1.0), bench.hurt("gas", 0.06, rising=False))
+    assert bench.pose == pytest.approx((0.12, 0, 0))
+    bench.run(2.6, AHEAD, bench.hurt("gas", 0.2))
+    assert bench.pose == pytest.approx((-0.48, 0, 0), abs=0.05)
+
+
 def test_a_reversing_robot_steers_its_tail_onto_its_track():
     bench = Bench()
     bench.run(1)
