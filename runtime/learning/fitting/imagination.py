@@ -163,7 +163,7 @@ def _calibrate(healthy: Healthy, held_out: Prior, rate_hz: float) -> dict[str, A
     blocks = (outcomes - terms @ expected)[: len(at) // block * block].reshape(-1, block).mean(axis=1)
     tilts = np.linalg.norm(frames[:, healthy.gravity] * healthy.lean_gain, axis=1)
     return {
-        **calibrate(scorer.errors(frames[at], frames[at + 1]), rate_hz),
+        **calibrate(scorer.errors(frames[at], frames[at + 1]), rate_hz, bool(healthy.number("pushed"))),
         "settling_rows": np.array(settling),
         "expected": expected,
         "block_spread": blocks.std(),

@@ -13,7 +13,9 @@ from runtime.core.arrays import F32, F64, Array
 MEMORY_S = 0.5
 OUTLIER = 4.0  # An error counts for no more than this many standard deviations.
 SHRINKAGE = 0.3
-MARGIN = 1.35  # over the highest score of healthy runs, and more where those were short
+# Over the highest score of healthy runs, and more where those were short. A model that saw no pushes is
+# surprised by any sharper change of command than it has met.
+MARGIN, UNPUSHED_MARGIN = 1.35, 2.5
 
 
 def _evidence(errors: F32, fitted: Mapping[str, Array]) -> F64:
@@ -38,7 +40,7 @@ class Watch:
         return scores
 
 
-def calibrate(errors: F32, rate_hz: float) -> dict[str, Array]:
+def calibrate(errors: F32, rate_hz: float, pushed: bool) -> dict[str, Array]:
     """From the errors of healthy runs that the model was not fitted to."""
     # A simulator with no noise must not make every rounding error a fault.
     fitted: dict[str, Array] = {"error_mean": errors.mean(axis=0), "error_spread": errors.std(axis=0) + 0.02}
@@ -48,4 +50,5 @@ def calibrate(errors: F32, rate_hz: float) -> dict[str, Array]:
     covariance += np.diag(SHRINKAGE * np.diag(covariance) + 0.05**2)
     whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
     highest = max(np.linalg.norm(levels @ whitening, axis=1).max(), len(covariance) ** 0.5)
-    return {**fitted, "whitening": whitening / (highest * (MARGIN + 200 / len(levels)))}
+    margin = (MARGIN if pushed else UNPUSHED_MARGIN) + 200 / len(levels)
+    return {**fitted, "whitening": whitening / (highest * margin)}
