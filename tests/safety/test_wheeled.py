@@ -235,7 +235,7 @@ def test_a_robot_set_down_in_gas_creeps_straight_and_backs_out_past_its_start_if
     bench.route_lag_s, bench.travelled_m = 0, 0.0
     bench.run(1, Motion(0.6, 1.0), bench.hurt("gas", 0.06, rising=False))
     assert bench.pose == pytest.approx((0.12, 0, 0))
-    bench.run(2.6, AHEAD, bench.hurt("gas", 0.2))
+    bench.run(2.4, AHEAD, bench.hurt("gas", 0.2))
     assert bench.pose == pytest.approx((-0.48, 0, 0), abs=0.05)
 
 
