@@ -1,7 +1,12 @@
-"""Long runs of the loop: `python -m benchmarks.endurance deadlines|memory|idle`."""
+"""Long runs of the loop: `python -m benchmarks.endurance deadlines|memory|idle`.
+
+`deadlines --profile scout --scenario MAP.yaml` and `deadlines --model BUNDLE --env ENV` time those lives
+instead of the rover's, with the live page open.
+"""
 
 import argparse
 import contextlib
+import functools
 import json
 import os
 import select
@@ -18,10 +23,13 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.endless import endless_life
+from benchmarks.live_page import post
 from runtime.cli.common import print_json, whole_number
-from runtime.launch import Launch
+from runtime.ground.console.live import watching_here
+from runtime.launch import Launch, open_life
 from runtime.loop.clock import RealClock, VirtualClock
 from runtime.loop.record import Record
+from runtime.loop.summary import Durations, Summary
 from runtime.sim.chips.chip import Chip
 from runtime.sim.feed import CameraFeed
 from runtime.sim.rig import Drivetrain
@@ -56,15 +64,45 @@ def _watch_memory(launch: Launch, steps: int) -> list[float]:
     return resident_mb
 
 
-def deadlines(steps: int, log: Path) -> dict[str, Any]:
-    """100 Hz at full load. A miss is the machine's if a witness lost at least half of the same time."""
+def view(url: str) -> None:
+    """Ask for views as the live page does, until the life is over."""
+    with contextlib.suppress(OSError):
+        since_s = 0.0
+        while True:
+            since_s = post(url + "view", since_s=since_s)["now_s"]
+
+
+def _live_watched(launch: Launch, steps: int, log: Path) -> Summary:
+    with watching_here(launch) as url:
+        viewer = subprocess.Popen([sys.executable, "-m", "benchmarks.endurance", "view", "--url", url])
+        summary = launch.live(steps, log)
+    viewer.wait()
+    return summary
+
+
+def _time_steps(launch: Launch) -> Durations:
+    """The tick alone. A life's `work_ms` also holds the reading and driving of a simulated body."""
+    durations, step = Durations(), launch.life.tick.step
+
+    def timed_step(*given: Any) -> Record:
+        began_s, record = time.perf_counter(), step(*given)
+        durations.add(time.perf_counter() - began_s)
+        return record
+
+    vars(launch.life.tick)["step"] = timed_step
+    return durations
+
+
+def deadlines(steps: int, log: Path, given: Launch | None = None) -> dict[str, Any]:
+    """By default, 100 Hz at full load. A miss is the machine's if a witness lost half of the same time."""
     command = [sys.executable, "-m", "benchmarks.endurance", "witness", "--core"]
     witnesses = [
         subprocess.Popen([*command, str(core)], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         for core in os.sched_getaffinity(0)
     ]
-    clock = RealClock(0.01)
-    launch, origin_s = endless_life(clock, 100), time.monotonic() - clock.now()
+    launch = given or endless_life(RealClock(0.01), 100)
+    clock, period_s, steps_taken = launch.life.clock, launch.life.profile.period_s, _time_steps(launch)
+    origin_s = time.monotonic() - clock.now()
     misses: list[tuple[float, float]] = []
     missed, last_s, shortest_gap_s = 0, -1.0, 1.0
 
@@ -80,7 +118,7 @@ def deadlines(steps: int, log: Path) -> dict[str, Any]:
 
     launch.life.observers.append(note)
     _watch_memory(launch, steps)
-    summary = launch.live(steps, log)
+    summary = _live_watched(launch, steps, log) if given else launch.live(steps, log)
     cores = [json.loads(each.communicate()[0]) for each in witnesses]
 
     def stood_still_s(begin_s: float, end_s: float) -> float:
@@ -89,9 +127,10 @@ def deadlines(steps: int, log: Path) -> dict[str, Any]:
     unexplained_ms = [
         round(1e3 * (woke_s - due_s), 1)
         for due_s, woke_s in misses
-        if stood_still_s(due_s - 0.01, woke_s) < (woke_s - due_s) / 2
+        if stood_still_s(due_s - period_s, woke_s) < (woke_s - due_s) / 2
     ]
     figures = {
+        "tick_ms": steps_taken.figures_ms(),
         "late_ticks": len(misses),
         "machine_stalls": sum(map(len, cores)),
         "unexplained_late_ms": unexplained_ms,
@@ -136,19 +175,31 @@ def idle(steps: int, log: Path) -> dict[str, Any]:
     return {name: round(100 * spent_s / wall_s, 2) for name, spent_s in shares.items()}
 
 
-RUNS = {"deadlines": (deadlines, 60_000), "memory": (memory, 1_000_000), "idle": (idle, 600)}
+RUNS: dict[str, tuple[Callable[[int, Path], dict[str, Any]], int]] = {
+    "deadlines": (deadlines, 60_000),
+    "memory": (memory, 1_000_000),
+    "idle": (idle, 600),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", choices=[*RUNS, "witness"])
+    parser.add_argument("run", choices=[*RUNS, "witness", "view"])
     parser.add_argument("--steps", type=whole_number(2, 10**9))
     parser.add_argument("--core", type=int, default=0, help=argparse.SUPPRESS)
+    parser.add_argument("--url", help=argparse.SUPPRESS)
+    for name in ("profile", "scenario", "model", "env"):
+        parser.add_argument(f"--{name}")
     args = parser.parse_args()
-    if args.run == "witness":
-        witness(args.core)
+    if args.run not in RUNS:
+        witness(args.core) if args.run == "witness" else view(args.url)
         return
     run, steps = RUNS[args.run]
+    if args.run == "deadlines" and (args.scenario or args.env):
+        life = open_life(
+            args.profile, args.model, scenario=args.scenario, env=args.env, mode="adapt", realtime=True
+        )
+        run, steps = functools.partial(deadlines, given=life), round(600 * life.life.profile.rate_hz)
     with tempfile.TemporaryDirectory() as folder:
         print_json(run(args.steps or steps, Path(folder, "life.mcap")))
 

@@ -42,7 +42,7 @@ class SlowLink:
                     sink.sendall(data)
 
 
-def _post(url: str, **request: Any) -> Any:
+def post(url: str, **request: Any) -> Any:
     address = urlsplit(url)
     with contextlib.closing(http.client.HTTPConnection(address.netloc)) as connection:
         connection.request("POST", address.path, json.dumps(request))
@@ -51,9 +51,9 @@ def _post(url: str, **request: Any) -> Any:
 
 def _ages(url: str, seconds: float) -> dict[str, Any]:
     """The age that each view has reached when the next one comes, which is its worst."""
-    view, ages_s, until_s = _post(url + "view"), [], time.monotonic() + seconds
+    view, ages_s, until_s = post(url + "view"), [], time.monotonic() + seconds
     while (asked_s := time.monotonic()) < until_s:
-        shown, view = view, _post(url + "view", since_s=view["now_s"])
+        shown, view = view, post(url + "view", since_s=view["now_s"])
         if shown["life"] and shown["life"]["camera_age_s"] is not None:
             waited_s = time.monotonic() - asked_s
             ages_s.append([shown["life"][key] + waited_s for key in ("age_s", "camera_age_s")])
@@ -69,7 +69,7 @@ def _stop_s(url: str, link: SlowLink, moved_s: list[float], period_s: float) -> 
     for count in range(40):
         if count == 20:
             link.silent, cut_s = True, time.monotonic()
-        _post(url + "order", action="drive", turn=0.6, seen_s=_post(url + "view")["life"]["seen_s"])
+        post(url + "order", action="drive", turn=0.6, seen_s=post(url + "view")["life"]["seen_s"])
         time.sleep(0.06)
     return round(moved_s[-1] + period_s - cut_s, 3)
 

@@ -8,6 +8,8 @@ from runtime.core.readings import Layout, Readings
 
 
 class Body(Protocol):
+    """One whose `drive` steps a simulator sets `steps_world = True`, so that this is not timed as work."""
+
     layout: Layout
     events: deque[tuple[str, str]]  # kind and text, from any thread; the life moves them to the log
 

@@ -192,6 +192,7 @@ class Life:
         body, clock, tick, summary = self.body, self.clock, self.tick, self.summary
         recorder, armed, crew = self._recorder, self.method.armed, self.crew
         timed = bool(recorder or clock.realtime or self.observers)
+        steps_world = getattr(body, "steps_world", False)
         clock.restart()
         ends_s = math.inf if steps is None else clock.now() + steps * self.profile.period_s
         # A simulated robot's task is its scenario's.
@@ -202,10 +203,11 @@ class Life:
                 return
             woke_s = time.perf_counter()
             record = tick.step(crew.joined(body.read(now_s)), now_s)
+            decided_s = time.perf_counter()
             if armed:
                 body.drive(record.command)
             if timed:
-                self._time(record, time.perf_counter() - woke_s)
+                self._time(record, (decided_s if steps_world else time.perf_counter()) - woke_s)
                 notifier.beat(now_s)
             summary.count(record)
             if body.events:

@@ -136,6 +136,8 @@ class GymBody:
     Whatever the environment puts in `info["sensors"]` becomes a channel of that name, for hazards to read.
     """
 
+    steps_world = True
+
     def __init__(
         self, env: Any, seed: int, one_episode: bool = False, gravity: Gravity | None = None
     ) -> None:

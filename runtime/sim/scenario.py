@@ -208,11 +208,13 @@ def load_scenario(name_or_path: str | Path, seed: int) -> Scenario:
     name, path = str(name_or_path).lower(), Path(name_or_path)
     if name in SEARCHES:
         return _generated_search(name, seed, rng)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return furnish_map(path, seed)
     if name in SCENARIOS:
         recipe = {"name": name, **_named_recipe(name, rng)}
     elif path.is_file():
         recipe = {"name": path.stem, **_read_recipe(path)}
     else:
         known = ", ".join((*SCENARIOS, *SEARCHES))
-        raise InputError(f"no scenario '{name_or_path}': give a TOML file or one of {known}")
+        raise InputError(f"no scenario '{name_or_path}': give a TOML file, a ROS map or one of {known}")
     return build_scenario({**recipe, "seed": seed}, rng, name_or_path)
