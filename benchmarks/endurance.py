@@ -1,7 +1,7 @@
 """Long runs of the loop: `python -m benchmarks.endurance deadlines|memory|idle`.
 
-`deadlines --profile scout --scenario MAP.yaml` and `deadlines --model BUNDLE --env ENV` time those lives
-instead of the rover's, with the live page open.
+With `--profile scout --scenario MAP.yaml`, or `--model BUNDLE --env ENV`, the first two take that life
+instead of the rover's. Its deadlines are timed with the live page open.
 """
 
 import argparse
@@ -138,10 +138,11 @@ def deadlines(steps: int, log: Path, given: Launch | None = None) -> dict[str, A
     return {**summary.as_dict(), **figures, "shortest_gap_ms": 1e3 * shortest_gap_s, "load": os.getloadavg()}
 
 
-def memory(steps: int, log: Path) -> dict[str, Any]:
+def memory(steps: int, log: Path, given: Launch | None = None) -> dict[str, Any]:
     """An adaptive, recorded life on the virtual clock."""
     # Few checkpoints and no frames in the log keep the run to minutes.
-    launch = endless_life(VirtualClock(0.01), 100, "adapt", recording={"checkpoint_s": 100, "frames": False})
+    recording = {"checkpoint_s": 100, "frames": False}
+    launch = given or endless_life(VirtualClock(0.01), 100, "adapt", recording=recording)
     resident_mb = _watch_memory(launch, steps)
     return {**launch.live(steps, log).as_dict(), "resident_mb": resident_mb}
 
@@ -175,7 +176,7 @@ def idle(steps: int, log: Path) -> dict[str, Any]:
     return {name: round(100 * spent_s / wall_s, 2) for name, spent_s in shares.items()}
 
 
-RUNS: dict[str, tuple[Callable[[int, Path], dict[str, Any]], int]] = {
+RUNS: dict[str, tuple[Callable[..., dict[str, Any]], int]] = {
     "deadlines": (deadlines, 60_000),
     "memory": (memory, 1_000_000),
     "idle": (idle, 600),
@@ -195,11 +196,11 @@ def main() -> None:
         witness(args.core) if args.run == "witness" else view(args.url)
         return
     run, steps = RUNS[args.run]
-    if args.run == "deadlines" and (args.scenario or args.env):
-        life = open_life(
-            args.profile, args.model, scenario=args.scenario, env=args.env, mode="adapt", realtime=True
-        )
-        run, steps = functools.partial(deadlines, given=life), round(600 * life.life.profile.rate_hz)
+    if args.run != "idle" and (args.scenario or args.env):
+        setting, realtime = {"scenario": args.scenario, "env": args.env}, args.run == "deadlines"
+        launch = open_life(args.profile, args.model, mode="adapt", realtime=realtime, **setting)
+        steps = round((600 if realtime else 7200) * launch.life.profile.rate_hz)
+        run = functools.partial(run, given=launch)
     with tempfile.TemporaryDirectory() as folder:
         print_json(run(args.steps or steps, Path(folder, "life.mcap")))
 

@@ -19,6 +19,7 @@ from benchmarks.timing import one_core
 from runtime.cli.common import print_table
 from runtime.errors import InputError
 from runtime.estimation.mapper import Mapper
+from runtime.navigation.trip import Planner
 from runtime.sim.world import World
 
 BLOCK_M = {2: 10.5, 6: 15.0}  # by the blocks a side, for floors of 250 and 2,500 m²
@@ -72,6 +73,18 @@ def _lattice(blocks: int) -> list[Point]:
     ]
 
 
+def _replan_ms(mapper: Mapper, target: Point) -> str:
+    """From the start, across the finished map."""
+    planner, grid, times_s = Planner(CHASSIS.radius_m), mapper.grid, []
+    rows, columns = grid.log_odds.shape
+    planner.chart.redraw(grid.log_odds, grid.origin_m, (0, rows, 0, columns))
+    for _ in range(9):
+        began_s, (_, reaches) = time.process_time(), planner.route((0.0, 0.0), target, 1.0, math.inf)
+        times_s.append(time.process_time() - began_s)
+        assert reaches
+    return f"{1e3 * statistics.median(times_s):.1f}"
+
+
 def growth(blocks: int, laps: int) -> list[object]:
     route, mapper = _lattice(blocks), Mapper(has_gyro=True)
     world = World(corridors(route, 3.0, blocks), CHASSIS)
@@ -91,6 +104,8 @@ def growth(blocks: int, laps: int) -> list[object]:
         f"{1e3 * (sum(scans_s) + sum(closures_s)) / sample.time_s:.1f}",
         f"{sum(array.nbytes for array in mapper.freeze().values()) / 1e6:.1f}",
         f"{worst_m:.2f}",
+        _replan_ms(mapper, (10.0, 0.0)),
+        _replan_ms(mapper, max(route)),
     ]
 
 
@@ -106,6 +121,8 @@ if __name__ == "__main__":
             "ms a second",
             "State, MB",
             "Worst error, m",
+            "Replan of 10 m, ms",
+            "Corner to corner, ms",
         ),
         [growth(2, 1), growth(6, 1), growth(2, 22)],
     )

@@ -22,7 +22,8 @@ from runtime.launch import open_life
 from runtime.models.bundle import load_bundle
 from runtime.sim.gym_body import env_profile, make_env
 
-STEPS, ONSET, EARLY_END, HEALS_AT = 3000, 250, 750, 1250
+STEPS, HEALS_AT = 3000, 1250
+EARLY, LATE = slice(250, 750), slice(STEPS // 2, STEPS)
 LOGS = 5
 ROBOTS = {"go1": "walkers:Go1-v0", "berkeley-humanoid": "walkers:BerkeleyHumanoid-v0"}
 GO1 = "weak:0.2:6,7,8 encoder:0.5:8 bias:0.5:8 payload:10 slip:0.08 lock:0:1 delay:28"
@@ -125,8 +126,7 @@ def main() -> None:
                 continue
             frozen = lives(*given, fault, "frozen", 1, seeds)
             ours = lives(*given, fault, args.method, args.effort, seeds)
-            spans = slice(ONSET, EARLY_END), slice(STEPS // 2, STEPS)
-            shares.append([won_back(ours, frozen, healthy, span) for span in spans])
+            shares.append([won_back(ours, frozen, healthy, span) for span in (EARLY, LATE)])
             after = np.s_[:, HEALS_AT + 500 : HEALS_AT + 1000]
             rows.append([
                 robot, fault, *(f"{each.rewards.mean():.3f} ({each.falls.sum()})" for each in (frozen, ours)),
