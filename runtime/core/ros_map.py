@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from runtime.core.arrays import Array
-from runtime.core.settings import normal_key, validate
+from runtime.core.settings import normal_key, read_typed_text, validate
 from runtime.errors import InputError, import_extra
 
 FREE, OCCUPIED, UNKNOWN = 0, 100, -1  # as in nav_msgs/OccupancyGrid
@@ -60,18 +60,14 @@ class _Metadata(BaseModel):
 
 def _read_metadata(path: Path) -> _Metadata:
     yaml = import_extra("yaml", "ground")
+    limit, advice = (
+        "64 KiB; give the map's YAML file, not its image",
+        "give the map's YAML file, saved as UTF-8",
+    )
+    text = read_typed_text(path, MAX_YAML_BYTES, limit, advice).replace("\t", " ")
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_YAML_BYTES + 1)
-        if len(text) > MAX_YAML_BYTES:
-            raise InputError(f"{path}: over the limit of 64 KiB; give the map's YAML file, not its image")
-        text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\t", " ")
         root = yaml.compose(text, yaml.BaseLoader)
         table = yaml.load(text, yaml.BaseLoader)  # All values stay text: YAML 1.1 has no number 5e-2.
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; give the map's YAML file, saved as UTF-8") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
     except RecursionError as error:

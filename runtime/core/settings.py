@@ -53,17 +53,22 @@ class Section(BaseModel):
 S = TypeVar("S", bound=BaseModel)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_typed_text(path: Path, most_characters: int, limit: str, advice: str = "save it as UTF-8") -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_TOML_BYTES + 1)
-        if len(text) > MAX_TOML_BYTES:
-            raise InputError(f"{path}: over the limit of 1 MiB for a settings file")
-        return tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))  # as pasted from a web page
+            text = file.read(most_characters + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+        raise InputError(f"{path}: not UTF-8 text; {advice}") from error
+    if len(text) > most_characters:
+        raise InputError(f"{path}: over the limit of {limit}")
+    return text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_typed_text(path, MAX_TOML_BYTES, "1 MiB for a settings file"))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from error
     except RecursionError as error:
