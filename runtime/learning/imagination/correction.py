@@ -1,4 +1,4 @@
-"""The learned correction in the tick: a trim on what the policy sees, a residual, and a little noise.
+"""The learned correction in the tick: a trim on the policy's command, a residual, and a little noise.
 
 The user's policy runs untouched. What the trim would change is worked out on its small copy.
 """

@@ -24,8 +24,8 @@ class Regime(NamedTuple):
 # Pushes showed what each action does, so the life has only to find what changed.
 PUSHED = Regime(
     body_steps=4, body_rate=3e-4, actuator_rate=130, pull=12,
-    correction_rate=1e-3, noise=0.03, settle_s=15, resting=3,
-    value=3, match=2, tilt=20, anchor=1.3,
+    correction_rate=1e-3, noise=0.03, settle_s=15, resting=2,
+    value=10, match=3, tilt=20, anchor=1.3,
 )  # fmt: skip
 # Undisturbed steps did not. The life must push the body itself, and the healthy model is no guide.
 UNPUSHED = Regime(

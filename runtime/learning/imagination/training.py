@@ -13,7 +13,7 @@ from runtime.learning.networks.dense import GRADIENT, MEAN, WEIGHTS, adam
 from runtime.learning.networks.simd import aligned, whole_lines
 from runtime.learning.networks.smooth import RUNS, SmoothNetwork, fresh_matrices
 
-TRIM_RATE, SENSOR_TRIM = 20.0, 0.3  # against the residual's rate, and against a trim on a command
+TRIM_RATE = 20.0  # against the residual's
 TRIM_ANCHOR = 0.025
 LEAST_TILT = 0.12  # radians that cost nothing, as under a load
 JITTER = 0.3  # on each imagined run's actions, so that the correction leaves a margin
@@ -50,8 +50,6 @@ class CorrectionTrainer:
         self.rollout = SteeredRollout(space, body, self._policy, self.residual, caps, HORIZON)
         self._pushed, self._regime, self._caps = healthy.number("pushed"), regime_of(healthy), caps
         self._trim = aligned(GRADIENT + 1, whole_lines(space.shown))
-        self._trim_gains = np.zeros(space.shown, np.float32)
-        self._trim_gains[space.sensed], self._trim_gains[space.command] = SENSOR_TRIM * self._pushed, 1
         # Rows of [trim | residual]: the correction in use, that of a block ago, and the committed one.
         self._versions = np.tile(self._trained(), (3, 1))
         self._first = self._trained()
@@ -60,8 +58,7 @@ class CorrectionTrainer:
         """The trim, and the residual's matrices end to end. Its skip holds the actuators' `inverse` too."""
         trim, residual = np.split(self._versions[_IN_USE], [self._trim.shape[1]])
         *layers, skip = self.residual.split(residual)
-        trim = (trim[: self.space.shown] * self._trim_gains)[self.space.newest]
-        return trim, flattened([*layers, skip + inverse / self._caps])
+        return trim[self.space.newest], flattened([*layers, skip + inverse / self._caps])
 
     def commit(self) -> None:
         """The outcome that was measured is owed to the correction as it was before the newest block."""
@@ -94,7 +91,7 @@ class CorrectionTrainer:
         rollout.values[:, space.sent] = JITTER * rng.standard_normal((space.actions, RUNS), np.float32)
         trained_skip = residual.matrices[-1].copy()
         residual.matrices[-1] += inverse  # The residual learns what the inverse leaves undone.
-        rollout.steer((trim * self._trim_gains)[space.newest])
+        rollout.steer(trim[space.newest])
         rollout.slopes[:] = 0
         self._add_reward()
         if regime.match:
@@ -108,7 +105,8 @@ class CorrectionTrainer:
             + stance.anchor * TRIM_ANCHOR * trim
         )
         residual.matrices[-1][:] = trained_skip
-        self._trim[GRADIENT, : space.shown] = gradient * self._trim_gains * self._pushed
+        # Only commands are trimmed. A policy that is misled about its own body may topple.
+        self._trim[GRADIENT, space.command] = gradient[space.command] * self._pushed
         self.residual.adam(stance.rate)
         adam(self._trim, self.residual.steps, TRIM_RATE * stance.rate, 0.0)
         self._versions[_IN_USE] += np.float32(SMOOTHING) * (self._trained() - self._versions[_IN_USE])
