@@ -26,6 +26,9 @@ KERNEL_TESTS = (
     "tests/learning/test_sac.py",
     "tests/learning/test_gain_model.py",
     "tests/learning/test_imagination.py",
+    "tests/estimation/test_pose_graph.py",
+    "tests/estimation/test_mapper.py",
+    "tests/navigation/test_routes.py",
     "tests/models/test_frames.py",
     "tests/safety/test_guards.py",
     # This one starts another Python, which an emulated program cannot do.

@@ -13,8 +13,8 @@ from runtime.profile import Profile
 
 MEASURING_S = 0.3
 MOST_OF_A_CORE = 0.8
-# From `python -m benchmarks.recovery --effort`: the share of four faults of Go1 won back after 30 s.
-EFFORTS, WON_BACK = (0.0, 0.06, 0.25, 1.0), (0.0, 0.59, 0.87, 0.95)
+# From `python -m benchmarks.effort`: the share of four faults of Go1 won back after 30 s.
+EFFORTS, WON_BACK = (0.0, 0.06, 0.12, 0.25, 0.5, 1.0), (0.0, 0.68, 0.82, 0.86, 0.9, 0.91)
 
 
 class Pace(NamedTuple):
