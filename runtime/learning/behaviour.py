@@ -60,6 +60,7 @@ def _advance(
 
 class Behaviour(Freezable):
     STATE = ("_history", "_before")
+    parts: BehaviourParts
 
     def __init__(self, bundle: Bundle, profile: Profile) -> None:
         path, fitted = bundle.file(GRAPH), bundle.arrays("discriminator")
