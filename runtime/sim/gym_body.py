@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 OBSERVATION, TILT = "env.observation", "body.tilt_deg"
 DEFAULT_RATE_HZ = 20.0
 DEVIATION, EXPLORATION = 1.0, 0.15  # in half-ranges of an actuator
+NOMINAL_RANGE = 20.0  # A narrower one is a real limit, however little of it a calm policy uses.
 KEPT_RETURNS = 1000
 # What hurts a body that must stay upright, where no profile says.
 BALANCE_HAZARDS = {
@@ -86,7 +87,8 @@ def env_profile(env: Any, bundle: Bundle) -> Profile:
     names, (low, high) = bundle.contract.manifest.action.actuators, action_bounds(env)
     if len(names) != len(low):
         raise bundle.misfit(f"the policy drives {len(names)} actuators, but the environment has {len(low)}")
-    reach = isinstance(env.action_space, gymnasium.spaces.Box) * bundle.facts.get("action_reach", 1.0)
+    reach = bundle.facts.get("action_reach", 1.0) if (high - low).max() >= NOMINAL_RANGE else 1.0
+    reach *= isinstance(env.action_space, gymnasium.spaces.Box)
     actuators = {
         name: {
             "min": least,

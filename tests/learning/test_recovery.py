@@ -1,3 +1,4 @@
+import gymnasium
 import numpy as np
 import pytest
 
@@ -15,7 +16,8 @@ from runtime.profile import load_profile
 from runtime.recording.reader import Log
 from runtime.recording.replay import Replay
 from runtime.recording.resume import restore
-from tests.learning.toy_walker import ONSET, bent_knee, fitted, life_of
+from runtime.sim.gym_body import env_profile
+from tests.learning.toy_walker import ONSET, Slider, bent_knee, fitted, life_of
 
 
 def lived(steps, *given, **named):
@@ -191,3 +193,10 @@ def test_the_trial_tells_a_gain_from_noise(gain, finding):
     for tick in range(400):
         trial.add(-1 + gain * (tick >= 200) + 0.3 * (-1) ** (tick // 25), tick >= 200, 0.02)
     assert trial.find() == finding
+
+
+@pytest.mark.parametrize(("bound", "cap"), [(3, 3), (100, 5)])
+def test_a_calm_policy_is_capped_by_what_it_uses_only_where_the_bounds_are_nominal(bound, cap):
+    env, bundle = Slider(), load_bundle(fitted(True).path)
+    env.action_space, bundle.facts["action_reach"] = gymnasium.spaces.Box(-bound, bound, (3,)), 0.05
+    assert env_profile(env, bundle).actuators["knee"].max_deviation == pytest.approx(cap)
